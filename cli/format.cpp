@@ -59,11 +59,11 @@ Survey survey_cluster(BlockingSession& session, const controller::Paths& paths) 
 // Returns how many it deleted. The multi names no member and no lock, so one that appears after the survey
 // leaves its parent not empty, and nothing is deleted.
 std::size_t clear_cluster(BlockingSession& session, const controller::Paths& paths, Duration expiry_wait) {
-  const Instant give_up_at = std::chrono::steady_clock::now() + expiry_wait;
+  const Instant give_up_at = Clock::now() + expiry_wait;
   for (int attempts = 0;;) {
     const Survey survey = survey_cluster(session, paths);
     if (survey.znodes.empty()) return 0;
-    if (!survey.live.empty() && std::chrono::steady_clock::now() < give_up_at) {
+    if (!survey.live.empty() && Clock::now() < give_up_at) {
       std::this_thread::sleep_for(kExpiryPollInterval);
       continue;
     }

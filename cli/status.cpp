@@ -74,7 +74,7 @@ std::string cluster_text(const controller::FetchedStatus& fetched) {
 [[noreturn]] void watch_cluster(const config::Status& server, bool as_json) {
   const char* const new_frame = isatty(STDOUT_FILENO) == 1 ? "\x1b[H\x1b[2J" : "\n";
   for (;;) {
-    const Instant next = std::chrono::steady_clock::now() + kWatchInterval;
+    const Instant next = Clock::now() + kWatchInterval;
     std::string frame;
     try {
       const controller::FetchedStatus fetched = controller::fetch_cluster(server);

@@ -121,7 +121,7 @@ class Sidecar::Driver {
  private:
   // No part calls back from inside a call to it, so steps never nest.
   void feed(const Event& event) {
-    Decision decision = failover_.step(std::chrono::steady_clock::now(), event, std::time(nullptr));
+    Decision decision = failover_.step(Clock::now(), event, std::time(nullptr));
     // Before the effects, so that no route still says "active" once a demotion has begun.
     publish(failover_.status());
     for (Effect& effect : decision.effects)

@@ -49,7 +49,7 @@ class Monitor::Impl {
   using Round = std::vector<std::optional<ProbeResult>>;  // One for each probe; empty while it runs.
 
   void start_round() {
-    round_started_ = std::chrono::steady_clock::now();
+    round_started_ = Clock::now();
     round_.emplace(probes_.size());
     alarm_.after(probes_.empty() ? 0s : settings_.timeout, [this] { end_round(); });
     for (std::size_t index = 0; round_ && index < probes_.size(); ++index) {

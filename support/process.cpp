@@ -10,7 +10,6 @@
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
 #include <asio/post.hpp>
-#include <asio/steady_timer.hpp>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
@@ -19,6 +18,7 @@
 
 #include "support/log.h"
 #include "support/spawn.h"
+#include "support/timer.h"
 
 namespace tanist {
 namespace {
@@ -198,7 +198,7 @@ class Process::Run : public std::enable_shared_from_this<Run> {
     if (result_) return;
     result_ = std::move(result);
     ::kill(-group_, SIGKILL);
-    give_up_at_ = std::chrono::steady_clock::now() + kKillPatience;
+    give_up_at_ = Clock::now() + kKillPatience;
     check_gone_soon();
   }
 
@@ -212,7 +212,7 @@ class Process::Run : public std::enable_shared_from_this<Run> {
   void check_gone() {
     if (!reaped_) reaped_ = ::waitpid(group_, nullptr, WNOHANG) != 0;
     if (reaped_ && !group_is_running(group_)) return finish();
-    if (std::chrono::steady_clock::now() < give_up_at_) return check_gone_soon();
+    if (Clock::now() < give_up_at_) return check_gone_soon();
     result_->unkillable = true;
     result_->group = group_;
     result_->clause += ", and some of its processes could not be killed";
@@ -240,7 +240,7 @@ class Process::Run : public std::enable_shared_from_this<Run> {
   Capture output_;
   Capture errors_;
   asio::posix::stream_descriptor pidfd_;
-  asio::steady_timer timer_;
+  Timer timer_;
   pid_t group_ = 0;  // Also the child's pid.
   std::string program_;
   std::shared_ptr<const std::atomic<int>> start_error_;

@@ -6,8 +6,21 @@
 namespace tanist {
 
 using Duration = std::chrono::nanoseconds;
-// A reading of the monotonic clock. It means the same in every process of one host.
-using Instant = std::chrono::steady_clock::time_point;
+
+// Time since boot. Unlike std::chrono::steady_clock it runs while the host is suspended, as the clocks of
+// the other hosts do, so a lease does not outlast a suspend.
+struct Clock {
+  using duration = Duration;
+  using rep = duration::rep;
+  using period = duration::period;
+  using time_point = std::chrono::time_point<Clock>;
+  static constexpr bool is_steady = true;
+
+  static time_point now() noexcept;
+};
+
+// It means the same in every process of one host.
+using Instant = Clock::time_point;
 using namespace std::chrono_literals;
 
 inline constexpr Instant kNever = Instant::max();

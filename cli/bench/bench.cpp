@@ -20,7 +20,6 @@ namespace tanist::bench {
 namespace {
 
 using Seconds = std::chrono::duration<double>;
-using Clock = std::chrono::steady_clock;
 
 constexpr std::uint16_t kUsualPort = 2181;
 constexpr double kMostSeconds = 1'000'000;

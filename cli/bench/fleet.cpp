@@ -33,7 +33,7 @@ void Fleet::wait_for_replies() {
 }
 
 void Fleet::ask_all(std::string_view request) {
-  const Instant now = std::chrono::steady_clock::now();
+  const Instant now = Clock::now();
   for (Session& session : sessions_) {
     session.queue(request, now);
     session.flush();

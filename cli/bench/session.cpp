@@ -86,7 +86,7 @@ void Session::queue(std::string_view request, Instant now) {
 
 void Session::queue_close() {
   closing_ = true;
-  queue(bare_request({0, wire::OpCode::close_session}), std::chrono::steady_clock::now());
+  queue(bare_request({0, wire::OpCode::close_session}), Clock::now());
 }
 
 void Session::keep_alive() {
@@ -114,7 +114,7 @@ void Session::read() {
   const std::optional<std::size_t> size = socket_->read(input_.space());
   if (!size) lose();
   input_.commit(*size);
-  const Instant now = std::chrono::steady_clock::now();
+  const Instant now = Clock::now();
   while (const auto frame = input_.next()) open_ ? take_reply(*frame, now) : take_handshake(*frame);
   if (input_.oversized()) fail("does not speak ZooKeeper's protocol");
   if (closing_ && in_flight() == 0) return;

@@ -54,7 +54,7 @@ std::string reports_as_lines(const std::vector<Report>& reports) {
 
 // Prints the reports. With a wait, it succeeds only if some node listens and all of them succeeded.
 int show_reports(coordination::Broadcast& broadcast, std::int64_t number, const BroadcastRequest& request) {
-  const Instant give_up_at = std::chrono::steady_clock::now() + request.wait.value_or(0s);
+  const Instant give_up_at = Clock::now() + request.wait.value_or(0s);
   const auto unsettled = [](const Report& report) { return report.stage <= Report::Stage::running; };
   const auto failed = [](const Report& report) {
     return report.stage != Report::Stage::finished || report.status != 0;
@@ -62,7 +62,7 @@ int show_reports(coordination::Broadcast& broadcast, std::int64_t number, const 
   for (int polls = 1;; ++polls) {
     const std::vector<Report> reports = value_of(broadcast.reports(number).wait(),
                                                  fmt::format("read message {} of {}", number, request.path));
-    if (std::ranges::any_of(reports, unsettled) && std::chrono::steady_clock::now() < give_up_at) {
+    if (std::ranges::any_of(reports, unsettled) && Clock::now() < give_up_at) {
       std::this_thread::sleep_for(kReportPolling.pause(polls));
       continue;
     }

@@ -27,7 +27,10 @@ constexpr Duration kShortestNap = 5ms;
 // For what a command that has ended leaves behind in its group.
 constexpr Duration kLeftoverGrace = 2s;
 
-Instant clock_now() { return std::chrono::steady_clock::now(); }
+Instant deadline_of(const coordination::Lock& lock) {
+  const Instant now = Clock::now();
+  return now + (lock.safe_until() - std::chrono::steady_clock::now());
+}
 
 // Takes signals in turn on the main thread. Being stopped would cost the lock, so that is refused.
 class SignalInbox {
@@ -90,23 +93,23 @@ std::optional<int> supervise(TetheredJob& job, const coordination::Lock& lock, c
     kill_at = std::min(kill_at, deadline);
   };
   for (;;) {
-    const Instant safe_until = lock.safe_until();
+    const Instant safe_until = deadline_of(lock);
     if (!status) {
       status = job.status();
-      if (status) stop_by(clock_now() + kLeftoverGrace);
+      if (status) stop_by(Clock::now() + kLeftoverGrace);
     }
     if (status && !job.running()) return lost ? std::nullopt : status;
     if (lock.held()) {
       job.die_at(safe_until);
     } else if (!std::exchange(lost, true)) {
       // The rest of the time is for killing it ourselves, so as to live and say why.
-      stop_by(clock_now() + (lock.safe_until() - clock_now()) / 2);
+      stop_by(Clock::now() + (deadline_of(lock) - Clock::now()) / 2);
     }
-    if (clock_now() >= kill_at || (lost && clock_now() >= safe_until)) {
+    if (Clock::now() >= kill_at || (lost && Clock::now() >= safe_until)) {
       job.signal(SIGKILL);
       job.die_at(kNever);
     }
-    const Duration nap = kill_at == kNever ? (safe_until - clock_now()) / 8 : kShortestNap;
+    const Duration nap = kill_at == kNever ? (safe_until - Clock::now()) / 8 : kShortestNap;
     if (const int number = signals.nap(nap); number != 0) job.signal(number);
   }
 }
@@ -131,21 +134,22 @@ int run_lock(const Ensemble& ensemble, const LockRequest& request) {
   // Made before the session, since it forks, and destroyed before the lock, since that kills it.
   const std::unique_ptr<TetheredJob> job = std::move(forked);
 
-  const Instant began = clock_now();
+  const Instant began = Clock::now();
   const Duration patience = request.timeout.value_or(0s) > 0s ? *request.timeout : kEnsemblePatience;
   const auto connection = signals.await(session.connected(std::chrono::ceil<Timeout>(patience)));
   if (!connection.result) return kExitSignalled + connection.signal;
   value_of(*connection.result, "connect to " + ensemble.hosts);
 
-  const auto token = signals.await(lock.acquire(
-      request.timeout ? std::chrono::ceil<Timeout>(began + *request.timeout - clock_now()) : Timeout::max()));
+  const auto token = signals.await(
+      lock.acquire(request.timeout ? std::chrono::ceil<Timeout>(began + *request.timeout - Clock::now())
+                                   : Timeout::max()));
   if (!token.result) return kExitSignalled + token.signal;
   if (token.result->error() == coordination::Error::timed_out)
     return complain(kExitLockBusy,
                     fmt::format("did not get {} within {}", request.path, to_text(*request.timeout)));
   const coordination::FencingToken fencing_token = value_of(*token.result, "lock " + request.path);
 
-  const Instant safe_until = lock.safe_until();
+  const Instant safe_until = deadline_of(lock);
   if (!lock.held()) return complain(kExitLockLost, "lost " + request.path + " before the command started");
   job->die_at(safe_until);
   job->start(fencing_token);

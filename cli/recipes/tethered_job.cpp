@@ -80,11 +80,7 @@ void TetheredJob::start(std::int64_t token) { ::send(starter_.get(), &token, siz
 void TetheredJob::die_at(Instant deadline) const {
   itimerspec setting{};
   if (deadline != kNever) {
-    // Read in this order, a pause between the two clocks can only bring the deadline forward.
-    timespec boot{};
-    ::clock_gettime(CLOCK_BOOTTIME, &boot);
-    const Duration due = boot.tv_sec * 1s + boot.tv_nsec * 1ns +
-                         std::max<Duration>(deadline - std::chrono::steady_clock::now(), 0s);
+    const Duration due = std::max<Duration>(deadline.time_since_epoch(), 1ns);  // Zero would disarm it.
     setting.it_value = {.tv_sec = due / 1s, .tv_nsec = (due % 1s).count()};
   }
   check_call(::timer_settime(dead_man_, TIMER_ABSTIME, &setting, nullptr), "timer_settime");

@@ -79,7 +79,7 @@ void FencerChecks::finish(Pairing& pairing, Readiness state, const std::string& 
                fmt::format("Fencer {} ({}) is {} for node {}: {}.", finding.fencer, finding.kind,
                            readiness_word(state), finding.target, finding.detail));
   }
-  pairing.due = std::chrono::steady_clock::now() + settings_.failover.fencer_check_interval;
+  pairing.due = Clock::now() + settings_.failover.fencer_check_interval;
   schedule();
   report();
 }

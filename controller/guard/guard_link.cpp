@@ -8,7 +8,6 @@
 #include <utility>
 
 #include <asio/io_context.hpp>
-#include <asio/steady_timer.hpp>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -17,6 +16,7 @@
 #include "support/log.h"
 #include "support/overloaded.h"
 #include "support/spawn.h"
+#include "support/timer.h"
 
 namespace tanist::controller {
 namespace {
@@ -34,8 +34,6 @@ constexpr int kMaxRestartSteps = 10;
 // A guard that lasted this long is replaced at once.
 constexpr Duration kSteadyLife = 5s;
 
-Instant clock_now() { return std::chrono::steady_clock::now(); }
-
 }  // namespace
 
 class GuardLink::Supervisor : public std::enable_shared_from_this<Supervisor> {
@@ -49,7 +47,7 @@ class GuardLink::Supervisor : public std::enable_shared_from_this<Supervisor> {
         timer_(io) {}
 
   void start() {
-    started_at_ = clock_now();
+    started_at_ = Clock::now();
     try {
       launch();
     } catch (const std::system_error& error) {
@@ -137,7 +135,7 @@ class GuardLink::Supervisor : public std::enable_shared_from_this<Supervisor> {
       // A successor must carry on with this demotion, whatever grant crossed the news of it.
       void_through_ = std::max(void_through_, std::optional(lapsed->epoch));
       if (grant_ && grant_->epoch == lapsed->epoch)
-        grant_->demote_at = std::min(grant_->demote_at, clock_now());
+        grant_->demote_at = std::min(grant_->demote_at, Clock::now());
     }
     on_report_(report);
   }
@@ -146,8 +144,8 @@ class GuardLink::Supervisor : public std::enable_shared_from_this<Supervisor> {
     log::error("The guard {}; starting another.", why);
     if (guard_.pid != 0) send_signal(guard_.pidfd, SIGKILL);
     channel_.reset();
-    if (clock_now() - started_at_ >= kSteadyLife) restart_steps_ = 0;
-    sweep(clock_now() + kKillPatience, "the guard " + why, outstanding_.size());
+    if (Clock::now() - started_at_ >= kSteadyLife) restart_steps_ = 0;
+    sweep(Clock::now() + kKillPatience, "the guard " + why, outstanding_.size());
   }
 
   // Kills what is left in the old guard's session, where its hooks run. Going by the session also finds a
@@ -160,7 +158,7 @@ class GuardLink::Supervisor : public std::enable_shared_from_this<Supervisor> {
     std::erase_if(groups,
                   [this](pid_t group) { return std::ranges::find(daemons_, group) != daemons_.end(); });
     for (const pid_t group : groups) ::kill(-group, SIGKILL);
-    if ((!dead || !groups.empty()) && clock_now() < give_up_at) {
+    if ((!dead || !groups.empty()) && Clock::now() < give_up_at) {
       return after(kSweepInterval, [=, this] { sweep(give_up_at, why, doomed_requests); });
     }
     if (!groups.empty()) log::error("The old guard's process group {} cannot be killed.", groups.front());
@@ -196,7 +194,7 @@ class GuardLink::Supervisor : public std::enable_shared_from_this<Supervisor> {
   Duration beat_;
   OnReport on_report_;
   std::string program_;
-  asio::steady_timer timer_;
+  Timer timer_;
   std::uint64_t turn_ = 0;
   bool stopped_ = false;
 

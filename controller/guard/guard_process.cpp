@@ -7,7 +7,6 @@
 #include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
-#include <asio/steady_timer.hpp>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,6 +18,7 @@
 #include "controller/guard/watchdog_device.h"
 #include "controller/services/virtual_ip.h"
 #include "support/overloaded.h"
+#include "support/timer.h"
 
 namespace tanist::controller {
 namespace {
@@ -93,7 +93,7 @@ class GuardDriver {
 
   void step(const GuardEvent& event) {
     if (const auto* arm = std::get_if<Arm>(&event); arm && virtual_ip_) virtual_ip_->on_grant(*arm);
-    const GuardDecision decision = logic_.step(std::chrono::steady_clock::now(), event);
+    const GuardDecision decision = logic_.step(Clock::now(), event);
     const std::optional<WatchdogFed> fed = decision.watchdog ? obey(*decision.watchdog) : std::nullopt;
     for (const GuardEffect& effect : decision.effects) {
       std::visit([this](const auto& chosen) { carry_out(chosen); }, effect);
@@ -161,7 +161,7 @@ class GuardDriver {
   }
 
   asio::io_context io_{1};
-  asio::steady_timer timer_{io_};
+  Timer timer_{io_};
   GuardLogic logic_{GuardPolicy{}};
   std::optional<GuardChannel> channel_;
   std::unique_ptr<Service> service_;

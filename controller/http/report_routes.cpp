@@ -45,7 +45,7 @@ WebResponse ReportRoutes::render(const std::string& path, const Surveyor::Report
   if (path == "/cluster")
     return {200,
             with_ensemble(encode_cluster(latest->status, latest->fencers), report.survey.ensemble.members)};
-  const Instant now = std::chrono::steady_clock::now();
+  const Instant now = Clock::now();
   return metrics_response(sidecar_metrics(latest->status, latest->fencers, now <= latest->live_until, now) +
                           doctor_metrics(report.diagnosis) +
                           (read_member_ ? member_metrics(read_member_()) : ""));

@@ -102,7 +102,7 @@ class StatusServer::Impl {
 
  private:
   [[nodiscard]] Instant live_until(Duration granted) const {
-    return std::chrono::steady_clock::now() + std::max(granted, settings_.coordination.session_timeout);
+    return Clock::now() + std::max(granted, settings_.coordination.session_timeout);
   }
 
   void replace(Bulletin bulletin) {
@@ -126,7 +126,7 @@ class StatusServer::Impl {
       return request.path == "/fence" ? fence(request, respond) : hand_over(request, respond);
     }
     const auto bulletin = snapshot();
-    if (const auto response = answer_balancer(request, *bulletin, std::chrono::steady_clock::now()))
+    if (const auto response = answer_balancer(request, *bulletin, Clock::now()))
       return respond(if_reading(request, *response));
     if (reports_.serve(request, respond)) return;
     if (request.path != "/status" && request.path != "/cluster")

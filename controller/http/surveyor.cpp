@@ -58,7 +58,7 @@ Surveyor::Surveyor(asio::io_context& loop, ReadBulletin read_bulletin,
 
 void Surveyor::check_self(std::function<void(const Checkup&)> done) {
   hook_search_.start(read_bulletin_()->settings->hooks, [this, done = std::move(done)](const auto& broken) {
-    done(check_up(*read_bulletin_(), broken, std::chrono::steady_clock::now()));
+    done(check_up(*read_bulletin_(), broken, Clock::now()));
   });
 }
 
@@ -69,7 +69,7 @@ void Surveyor::survey(Done done) {
 
 void Surveyor::start() {
   report_ = {.bulletin = read_bulletin_()};
-  started_at_ = std::chrono::steady_clock::now();
+  started_at_ = Clock::now();
   alarm_.after(kSurveyPatience, [this] { finish(); });
   unanswered_ = 1;
   // Its own deadline comes first, so this never calls into a later survey.

@@ -6,7 +6,6 @@
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
 #include <asio/post.hpp>
-#include <asio/steady_timer.hpp>
 #include <fmt/core.h>
 
 #include "controller/services/local_server.h"
@@ -14,6 +13,7 @@
 #include "controller/services/redis_info.h"
 #include "controller/services/redis_warnings.h"
 #include "support/log.h"
+#include "support/timer.h"
 
 namespace tanist::controller {
 namespace {
@@ -42,7 +42,7 @@ struct Job {
     return std::exchange(done, nullptr);
   }
 
-  asio::steady_timer deadline;
+  Timer deadline;
   Service::TaskDone done;
   bool unhurried = false;
 };
@@ -300,7 +300,7 @@ class RedisService final : public Preset {
   UniqueFd process_;      // The server, when that is proved.
   std::string identity_;
   asio::posix::stream_descriptor process_watch_;
-  asio::steady_timer retry_;
+  Timer retry_;
   JobPtr look_;
   JobPtr task_;
   JobPtr kill_;

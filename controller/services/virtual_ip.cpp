@@ -73,7 +73,7 @@ void VirtualIpService::kill(Epoch epoch, TaskDone done) {
 }
 
 bool VirtualIpService::entitled() const {
-  return grant_ && grant_->epoch != ended_ && std::chrono::steady_clock::now() < grant_->demote_at;
+  return grant_ && grant_->epoch != ended_ && Clock::now() < grant_->demote_at;
 }
 
 void VirtualIpService::end_reign() {
@@ -99,7 +99,7 @@ bool VirtualIpService::hold() {
 }
 
 void VirtualIpService::keep_up() {
-  const Instant now = std::chrono::steady_clock::now();
+  const Instant now = Clock::now();
   if (now >= grant_->kill_at) {
     withdraw();
     return;
@@ -116,7 +116,7 @@ void VirtualIpService::keep_up() {
 }
 
 void VirtualIpService::renew_lifetime() {
-  const Instant now = std::chrono::steady_clock::now();
+  const Instant now = Clock::now();
   std::chrono::seconds lifetime = address_lifetime(now, grant_->ends_at);
   // A lease too short for the kernel's whole seconds: `tanist check` has warned of it.
   if (lifetime == 0s && expires_at_ < grant_->demote_at) lifetime = 1s;

@@ -6,12 +6,12 @@
 
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
-#include <asio/steady_timer.hpp>
 
 #include "coordination/client/link.h"
 #include "coordination/client/session.h"
 #include "support/assert.h"
 #include "support/secrets.h"
+#include "support/timer.h"
 
 namespace tanist::client {
 
@@ -48,7 +48,7 @@ class Client::Driver : public std::enable_shared_from_this<Driver> {
   }
 
  private:
-  static Instant now() { return std::chrono::steady_clock::now(); }
+  static Instant now() { return Clock::now(); }
 
   // Makes a handler that tells the session something, then does what the session asks.
   template <typename Step>
@@ -145,7 +145,7 @@ class Client::Driver : public std::enable_shared_from_this<Driver> {
   std::map<std::string, std::string> tls_failures_;  // How the last link to each member ended.
   Random random_{random_seed()};
   Session session_;
-  asio::steady_timer timer_;
+  Timer timer_;
   Instant timer_due_ = kNever;
   std::map<LinkId, std::shared_ptr<Link>> links_;
   std::map<std::string, std::size_t> attempts_;

@@ -16,7 +16,7 @@ struct Trust {
   std::atomic<Instant> held_until{Instant{}};
   std::atomic<Instant> safe_until{Instant{}};
 
-  [[nodiscard]] bool held() const { return std::chrono::steady_clock::now() < held_until.load(); }
+  [[nodiscard]] bool held() const { return Clock::now() < held_until.load(); }
 };
 
 // One turn at a lock: it queues, holds, and removes its znode again, however many replies are lost.

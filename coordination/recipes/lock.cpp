@@ -58,7 +58,11 @@ Operation<> Lock::release() {
 
 bool Lock::held() const { return handle_.as<Claimant>()->trust().held(); }
 
-Instant Lock::safe_until() const { return handle_.as<Claimant>()->trust().safe_until; }
+std::chrono::steady_clock::time_point Lock::safe_until() const {
+  // Read first, so that the time between the two readings shortens the answer.
+  const auto steady_now = std::chrono::steady_clock::now();
+  return steady_now + (handle_.as<Claimant>()->trust().safe_until.load() - Clock::now());
+}
 
 ReadWriteLock::ReadWriteLock(Session& session, const std::string& path, const std::function<void()>& on_lost)
     : reading_(session, path, detail::kReadKind, on_lost),

@@ -48,7 +48,7 @@ class Recipe : public std::enable_shared_from_this<Recipe> {
   [[nodiscard]] Core& core() const { return core_; }
   [[nodiscard]] bool online() const { return core_.state() == State::connected; }
   [[nodiscard]] bool ready() const { return ready_; }
-  static Instant now() { return std::chrono::steady_clock::now(); }
+  static Instant now() { return Clock::now(); }
 
  private:
   Core& core_;

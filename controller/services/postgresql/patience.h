@@ -37,6 +37,6 @@ class Patience {
   Instant deadline_ = kNever;
 };
 
-inline Instant now() { return std::chrono::steady_clock::now(); }
+inline Instant now() { return Clock::now(); }
 
 }  // namespace tanist::controller::postgresql

@@ -66,8 +66,8 @@ void ClientPort::accept(const TlsPolicy& policy, std::unique_ptr<Socket> socket,
 }
 
 void ClientPort::warn_of(const std::string& host, std::string_view problem) {
-  if (clock_now() < quiet_until_) return;
-  quiet_until_ = clock_now() + kRefusalWarningInterval;
+  if (Clock::now() < quiet_until_) return;
+  quiet_until_ = Clock::now() + kRefusalWarningInterval;
   log::warn("refused a client at {}: {}", host, problem);
 }
 
@@ -75,7 +75,7 @@ void ClientPort::admit(std::unique_ptr<Socket> socket, const std::string& host) 
   // After each reply kazoo waits for its socket, and would overlook the rest of a record.
   if (socket->tls() != nullptr) socket->tls()->keep_frames_apart();
   const ConnectionId id{++last_id_};
-  if (!member_().client_connected(clock_now(), id, host, remote_port(*socket))) return;
+  if (!member_().client_connected(Clock::now(), id, host, remote_port(*socket))) return;
   await_input(id, clients_[id] = {std::move(socket)});
 }
 
@@ -91,7 +91,7 @@ void ClientPort::read(ConnectionId id) {
   // One that has only stopped sending, as netcat does, still gets the rest of its answer.
   if (!size && client.awaits_room) return;
   if (!size) return lose(id);
-  if (*size > 0) member_().client_received(clock_now(), id, {buffer_.data(), *size});
+  if (*size > 0) member_().client_received(Clock::now(), id, {buffer_.data(), *size});
   await_input(id, client);
 }
 
@@ -103,7 +103,7 @@ std::size_t ClientPort::write(ConnectionId id, std::string_view bytes) {
     socket.when_writable([this, id] { lose(id); });  // At once, but not from inside the member.
   } else if (*size < bytes.size()) {
     client.awaits_room = true;
-    socket.when_writable([this, id] { member_().client_writable(clock_now(), id); });
+    socket.when_writable([this, id] { member_().client_writable(Clock::now(), id); });
   } else if (std::exchange(client.awaits_room, false)) {
     await_input(id, client);
   }
@@ -118,7 +118,7 @@ void ClientPort::set_reading(ConnectionId id, bool reading) {
 
 void ClientPort::lose(ConnectionId id) {
   clients_.erase(id);
-  member_().client_closed(clock_now(), id);
+  member_().client_closed(Clock::now(), id);
 }
 
 }  // namespace tanist::server

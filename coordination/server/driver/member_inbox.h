@@ -9,6 +9,4 @@ namespace tanist::server {
 // Gives the member for an event, and sees to it that a flush follows in this turn of the loop.
 using MemberInbox = std::function<Member&()>;
 
-inline Instant clock_now() { return std::chrono::steady_clock::now(); }
-
 }  // namespace tanist::server

@@ -30,7 +30,7 @@ void PeerLink::read() {
   if (*size >= read_bytes_) read_bytes_ = std::min(2 * read_bytes_, kMostPeerReadBytes);
   if (*size > 0) {
     received_ += *size;
-    const std::size_t taken = member_().receive(clock_now(), peer_, {input_.data(), received_});
+    const std::size_t taken = member_().receive(Clock::now(), peer_, {input_.data(), received_});
     received_ -= taken;
     if (taken > 0) std::memmove(input_.data(), input_.data() + taken, received_);
   }

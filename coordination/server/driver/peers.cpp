@@ -189,15 +189,15 @@ void Peers::turn_away(const Stranger& stranger, const std::string& problem, cons
 }
 
 void Peers::establish(Peer& peer, std::unique_ptr<Socket> socket) {
-  if (peer.link && !peer.condemned) member_().link_down(clock_now(), peer.id);
+  if (peer.link && !peer.condemned) member_().link_down(Clock::now(), peer.id);
   stop_dialling(peer);
   peer.failures = 0;
   peer.condemned = false;
   peer.link = std::make_unique<PeerLink>(peer.id, std::move(socket), member_, [this, &peer] {
-    if (!peer.condemned) member_().link_down(clock_now(), peer.id);
+    if (!peer.condemned) member_().link_down(Clock::now(), peer.id);
     drop_link(peer);
   });
-  member_().link_up(clock_now(), peer.id);
+  member_().link_up(Clock::now(), peer.id);
 }
 
 void Peers::drop_link(Peer& peer) {
@@ -208,8 +208,8 @@ void Peers::drop_link(Peer& peer) {
 
 // A refused peer comes back many times a second.
 void Peers::warn_of(const std::string& host, std::string_view problem) {
-  if (clock_now() < quiet_until_) return;
-  quiet_until_ = clock_now() + kWarningInterval;
+  if (Clock::now() < quiet_until_) return;
+  quiet_until_ = Clock::now() + kWarningInterval;
   log::warn("no link to the ensemble member at {}: {}", host, problem);
 }
 

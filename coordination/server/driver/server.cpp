@@ -41,8 +41,8 @@ class Server::Driver final : public MemberHost {
         client_port_(clients_->port()),
         peers_(std::in_place, loop_, settings, std::bind_front(&Driver::member_for_event, this)),
         disk_(loop_, store_,
-              [this](const auto& report) { member_for_event().disk_done(clock_now(), report); }),
-        member_(settings, replica_options(settings), store_.take_recovered(), *this, clock_now()) {
+              [this](const auto& report) { member_for_event().disk_done(Clock::now(), report); }),
+        member_(settings, replica_options(settings), store_.take_recovered(), *this, Clock::now()) {
     if (!store_.damage().empty()) log::warn("{}", store_.damage());
     share_statistics();
     thread_ = start_quiet_thread("tanist-member", [this] { run(); });
@@ -93,7 +93,7 @@ class Server::Driver final : public MemberHost {
 
   void flush() {
     flush_requested_ = false;
-    const Instant now = clock_now();
+    const Instant now = Clock::now();
     const Instant next = member_.flush(now);
     peers_->follow(member_.replica());
     peers_->write_out();

@@ -20,7 +20,7 @@ using wire::EventType;
 using wire::WatchEvent;
 
 void run_until(asio::io_context& loop, const std::function<bool()>& condition) {
-  const Instant deadline = std::chrono::steady_clock::now() + 60s;
+  const Instant deadline = Clock::now() + 60s;
   while (!condition()) {
     if (loop.run_one_until(deadline) == 0) throw std::runtime_error("The awaited condition never came.");
   }
@@ -252,9 +252,9 @@ TEST_P(Live, CloseEndsTheSessionAndLeavesTheLoopNothingToDo) {
   owner.client->close([&] { closed = true; });
   own_loop.run();
   EXPECT_TRUE(closed);
-  const Instant long_before_expiry = std::chrono::steady_clock::now() + 30s;
+  const Instant long_before_expiry = Clock::now() + 30s;
   run_until(loop, [&] { return !user.events.empty(); });
-  EXPECT_LT(std::chrono::steady_clock::now(), long_before_expiry);
+  EXPECT_LT(Clock::now(), long_before_expiry);
 }
 
 TEST_P(Live, ACallbackMayDestroyTheClientAndIsThenTheLast) {

@@ -50,7 +50,7 @@ class GuardProcess : public ProcessRig {
   }
 
   void arm(Duration demote_in = 1h, Duration kill_in = 2h) {
-    const Instant now = std::chrono::steady_clock::now();
+    const Instant now = Clock::now();
     link->send(Arm{Epoch{5}, now + demote_in, now + kill_in});
   }
 

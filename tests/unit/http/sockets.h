@@ -21,10 +21,10 @@ namespace tanist::test {
 
 // Runs the loop until the condition holds. False if it never does.
 inline bool run_until(asio::io_context& loop, const std::function<bool()>& condition) {
-  const Instant limit = std::chrono::steady_clock::now() + 60s;
+  const Instant limit = Clock::now() + 60s;
   loop.restart();
   const auto work = asio::make_work_guard(loop);
-  while (!condition() && std::chrono::steady_clock::now() < limit) loop.run_one_for(10ms);
+  while (!condition() && Clock::now() < limit) loop.run_one_for(10ms);
   return condition();
 }
 

@@ -117,7 +117,7 @@ TEST_F(Http, BalancerRoutesFollowRoleHealthAndTheClock) {
   for (const char* role : {"active", "standby"}) {
     publish(role, healthcheck::State::unhealthy, kNever);
     EXPECT_EQ(passing("GET"), "");
-    const Instant end = std::chrono::steady_clock::now() + 20ms;
+    const Instant end = Clock::now() + 20ms;
     publish(role, healthcheck::State::healthy, end);
     std::this_thread::sleep_until(end);
     EXPECT_EQ(passing("GET"), "/health");

@@ -9,12 +9,12 @@
 #include <utility>
 
 #include <asio/io_context.hpp>
-#include <asio/steady_timer.hpp>
 #include <gtest/gtest.h>
 
 #include "support/command.h"
 #include "support/spawn.h"
 #include "support/time.h"
+#include "support/timer.h"
 
 namespace tanist {
 
@@ -66,11 +66,11 @@ class ProcessRig : public ::testing::Test {
 
  private:
   static bool turn_until(asio::io_context& loop, const std::function<bool()>& condition) {
-    asio::steady_timer deadline(loop, kPatience);
+    Timer deadline(loop, kPatience);
     deadline.async_wait([](std::error_code) {});
     loop.restart();
     while (!condition()) {
-      if (std::chrono::steady_clock::now() > deadline.expiry()) return false;
+      if (Clock::now() > deadline.expiry()) return false;
       loop.run_one_for(5ms);
     }
     return true;
