@@ -66,6 +66,7 @@ healthcheck::Settings read_health(const Field& health) {
       read_duration(health["timeout"], kShortestProbeTiming, kLongestProbeTiming).value_or(settings.timeout);
   read_integer_into(settings.rise, health["rise"], 1, kLongestStreak);
   read_integer_into(settings.fall, health["fall"], 1, kLongestStreak);
+  settings.grace = read_duration(health["grace"], 0s, 24h).value_or(settings.grace);
   for (const Field& item : health["checks"].items()) read_check(item, settings.checks);
   return settings;
 }

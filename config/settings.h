@@ -86,11 +86,18 @@ struct PresetTraits {
   // It starts the server, stops it for a handover, and keeps its log for the other nodes.
   bool runs_server = false;
   bool synchronous = false;
+  // From another host it can tell which server is at an address, and demote that.
+  bool acts_remotely = false;
+  bool holds_writes = false;  // It can stop acknowledging writes for a moment, with no harm to clients.
+  bool relieves = false;      // It has a remedy for a busy server that is milder than a failover.
+  bool saves_data = false;    // It copies the data aside when asked. Otherwise it sees to that by itself.
 };
 
 inline PresetTraits traits_of(const std::optional<Preset>& preset) {
-  const Postgresql* postgresql = preset ? std::get_if<Postgresql>(&*preset) : nullptr;
-  return postgresql != nullptr ? PresetTraits{true, postgresql->synchronous} : PresetTraits{};
+  if (!preset) return {};
+  if (const auto* postgresql = std::get_if<Postgresql>(&*preset))
+    return {.runs_server = true, .synchronous = postgresql->synchronous};
+  return {.acts_remotely = true, .holds_writes = true, .relieves = true, .saves_data = true};
 }
 
 struct PeerFencer {};
@@ -160,6 +167,10 @@ struct Failover {
   Duration handover_timeout = 10s;
   Duration fencer_check_interval = 60s;
   bool failsafe = false;
+  // A standby that lacks what the active held this long ago no longer counts as replicating.
+  Duration max_delay = 5s;
+  // For all the copies of discarded data in the state directory together.
+  std::int64_t max_saved_bytes = std::int64_t{1} << 30;
 };
 
 enum class WatchdogMode { off, automatic, required };

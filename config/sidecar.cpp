@@ -40,6 +40,8 @@ Failover read_failover(const Field& failover) {
   failover.check_keys();
   Failover settings;
   read_integer_into(settings.max_lag, failover["max_lag"], 0, INT64_MAX);
+  settings.max_delay = read_duration(failover["max_delay"], 2s, 24h).value_or(settings.max_delay);
+  read_integer_into(settings.max_saved_bytes, failover["max_saved_bytes"], 0, INT64_MAX);
   read_integer_into(settings.max_per_minute, failover["max_per_minute"], 1, kMostFailoversPerMinute);
   settings.handover_timeout =
       read_duration(failover["handover_timeout"], 100ms, 1h).value_or(settings.handover_timeout);

@@ -153,6 +153,7 @@ class Sidecar::Driver {
 
   void perform(const Arm& grant) { guard_.send(grant); }
   void perform(const RunAction& action) { guard_.send(action); }
+  void perform(const CallService& /*call*/) {}
   void perform(const RunFencer& run) {
     fencer_checks_.hold(true);
     fencers_.handle(run);
@@ -250,7 +251,7 @@ class Sidecar::Driver {
     log::write(well ? log::Level::info : log::Level::warn,
                fmt::format("The service's health is now {}: {}.", healthcheck::to_text(health), why));
     notifications_.explain_health(why);
-    feed(HealthChanged{health, why});
+    feed(HealthChanged{health, why, monitor_.refused()});
   }
 
   void adopt(const config::Settings& fresh) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include <fmt/core.h>
+#include <sysexits.h>
 
 #include "support/dial.h"
 #include "support/http_call.h"
@@ -14,6 +15,7 @@ namespace {
 // How a shell says that it could not run a program.
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
+constexpr int kTooManyRequests = 429;
 
 ProbeResult judge(const std::optional<NetworkFailure>& failure) {
   if (!failure) return {};
@@ -23,13 +25,16 @@ ProbeResult judge(const std::optional<NetworkFailure>& failure) {
 ProbeResult judge(const HttpResult& result) {
   if (result.failure) return judge(result.failure);
   if (result.status >= 200 && result.status <= 299) return {};
-  return {Outcome::failed, fmt::format("answered with status {}", result.status)};
+  return {result.status == kTooManyRequests ? Outcome::refused : Outcome::failed,
+          fmt::format("answered with status {}", result.status)};
 }
 
 ProbeResult judge(const ProcessResult& result) {
   using End = ProcessResult::End;
   if (result.ok()) return {};
   if (result.end == End::timed_out) return {Outcome::not_responding, result.clause};
+  if (result.end == End::exited && result.code == EX_TEMPFAIL) return {Outcome::busy, result.clause};
+  if (result.end == End::exited && result.code == EX_NOPERM) return {Outcome::refused, result.clause};
   const bool missing =
       result.end == End::exited && (result.code == kNotExecutable || result.code == kNotFound);
   return {missing || result.end == End::not_started ? Outcome::could_not_run : Outcome::failed,

@@ -1,5 +1,7 @@
 #include "healthcheck/counter.h"
 
+#include <algorithm>
+
 namespace tanist::healthcheck {
 namespace {
 
@@ -17,14 +19,23 @@ void Counter::set_thresholds(int rise, int fall) {
 
 void Counter::record(Outcome outcome) {
   if (outcome == Outcome::passed) {
-    failures_ = 0;
+    failures_ = misses_ = 0;
     if (state_ == State::healthy) return;
     if (state_ == State::initializing || ++passes_ >= rise_) state_ = State::healthy;
     return;
   }
   passes_ = 0;
-  const bool down = state_ != State::healthy && state_ != State::initializing;
-  if (down || ++failures_ >= fall_) state_ = state_after(outcome);
+  misses_ = std::min(misses_ + 1, fall_);
+  const bool up = state_ == State::healthy || state_ == State::initializing;
+  if (outcome == Outcome::refused || outcome == Outcome::busy) {
+    failures_ = 0;
+    refused_ = outcome == Outcome::refused;
+    if (!up || misses_ == fall_) state_ = State::degraded;
+  } else if ((!up && state_ != State::degraded) || ++failures_ >= fall_) {
+    state_ = state_after(outcome);
+  } else if (misses_ == fall_) {
+    state_ = State::degraded;  // Some of the rounds were answered.
+  }
 }
 
 void Counter::record_death() {

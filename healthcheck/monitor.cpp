@@ -38,12 +38,13 @@ class Monitor::Impl {
   void report_dead(const std::string& why) {
     // What passed earlier in this round is no longer true.
     if (round_) rest();
-    const State before = state();
+    const Counter before = counter_;
     counter_.record_death();
     announce(before, why);
   }
 
   [[nodiscard]] State state() const { return counter_.state(); }
+  [[nodiscard]] bool refused() const { return counter_.refused(); }
 
  private:
   using Round = std::vector<std::optional<ProbeResult>>;  // One for each probe; empty while it runs.
@@ -69,7 +70,7 @@ class Monitor::Impl {
         worst = {result.outcome, fmt::format("{}: {}", probes_[index]->name(), result.detail)};
     }
     rest();
-    const State before = state();
+    const Counter before = counter_;
     counter_.record(worst.outcome);
     announce(before, worst.detail);
   }
@@ -86,9 +87,9 @@ class Monitor::Impl {
     round_.reset();
   }
 
-  void announce(State before, const std::string& why) {
+  void announce(const Counter& before, const std::string& why) {
     // The callback is copied, since it may destroy the monitor.
-    if (state() != before)
+    if (state() != before.state() || refused() != before.refused())
       changes_.post([on_change = on_change_, now = state(), why] { on_change(now, why); });
   }
 
@@ -120,5 +121,6 @@ void Monitor::reconfigure(const Settings& settings, const std::vector<std::share
 void Monitor::set_variables(Variables variables) { impl_->set_variables(std::move(variables)); }
 void Monitor::report_dead(const std::string& why) { impl_->report_dead(why); }
 State Monitor::state() const { return impl_->state(); }
+bool Monitor::refused() const { return impl_->refused(); }
 
 }  // namespace tanist::healthcheck

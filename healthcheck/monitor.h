@@ -36,6 +36,8 @@ class Monitor {
   void report_dead(const std::string& why);
 
   [[nodiscard]] State state() const;
+  // As Counter::refused(). A change of it is announced too.
+  [[nodiscard]] bool refused() const;
 
  private:
   class Impl;

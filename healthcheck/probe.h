@@ -8,6 +8,8 @@ namespace tanist::healthcheck {
 // From best to worst.
 enum class Outcome {
   passed,
+  refused,         // It is alive, and turns us away for a cause that a failover would not cure.
+  busy,            // It is alive, and cannot serve just now.
   failed,          // The service answered, and said no.
   not_responding,  // It could not be reached, or gave no answer in time.
   could_not_run,   // Nothing was learnt about the service.

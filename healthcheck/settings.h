@@ -32,6 +32,7 @@ struct Settings {
   Duration timeout = 1s;
   int rise = 2;
   int fall = 3;
+  Duration grace = 30s;       // How long an active may be busy before its role is moved.
   std::vector<Check> checks;  // All must pass.
 };
 

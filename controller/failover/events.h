@@ -13,6 +13,7 @@
 #include "controller/failover/status.h"
 #include "controller/fencing/messages.h"
 #include "controller/guard/messages.h"
+#include "controller/services/remote.h"
 #include "coordination/client/session_state.h"
 #include "coordination/wire/operations.h"
 #include "healthcheck/state.h"
@@ -30,6 +31,7 @@ struct EnsembleReplied {
 struct HealthChanged {
   healthcheck::State state{};
   std::string detail;
+  bool refused = false;  // It is degraded for a cause that would be the same on any node.
 };
 
 // Another sidecar wants to know that this node is not the active. Answered by AnswerPeer.
@@ -76,8 +78,9 @@ struct Reloaded {
 struct StopAsked {};
 
 using Event = std::variant<Tick, client::SessionStatus, EnsembleReplied, wire::WatchEvent, HealthChanged,
-                           ActionFinished, Observed, LeaseLapsed, FencerFinished, PeerAsked, HandoverAsked,
-                           VouchAsked, PauseAsked, PledgeAsked, PledgeAnswered, Reloaded, StopAsked>;
+                           ActionFinished, Observed, LeaseLapsed, Progressed, Killed, ServiceAnswered,
+                           FencerFinished, PeerAsked, HandoverAsked, VouchAsked, PauseAsked, PledgeAsked,
+                           PledgeAnswered, Reloaded, StopAsked>;
 
 // Answered by EnsembleReplied, in the order asked.
 struct AskEnsemble {
@@ -122,8 +125,8 @@ struct Exit {
   bool clean = true;
 };
 
-using Effect = std::variant<AskEnsemble, Arm, RunAction, RunFencer, CancelFencer, Remember, Announce,
-                            AnswerPeer, AnswerOperator, AskPledge, AnswerPledge, Exit>;
+using Effect = std::variant<AskEnsemble, Arm, RunAction, CallService, RunFencer, CancelFencer, Remember,
+                            Announce, AnswerPeer, AnswerOperator, AskPledge, AnswerPledge, Exit>;
 
 struct Decision {
   std::vector<Effect> effects;  // The driver starts these in order.

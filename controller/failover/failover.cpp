@@ -82,6 +82,9 @@ void Failover::absorb(const Event& event) {
                 std::holds_alternative<Reign>(phase_) && context_.service.armed_for(lapse.epoch);
             if (current) tenure_->end("the guard saw the lease run out");
           },
+          [](const Progressed&) {},
+          [](const Killed&) {},
+          [](const ServiceAnswered&) {},
           [&](const PeerAsked& asked) { peers_.add(context_, asked); },
           [&](const HandoverAsked& asked) { operators_.add(context_, asked); },
           [&](const VouchAsked& asked) { operators_.add(context_, asked); },

@@ -22,6 +22,14 @@ Task task_for(const RunAction& request) {
       return {.kind = TaskKind::tend, .epoch = request.epoch, .arrangement = request.arrangement};
     case Action::prepare:
       return {TaskKind::prepare, request.epoch};
+    case Action::hold:
+      return {TaskKind::hold, request.epoch};
+    case Action::resume:
+      return {TaskKind::resume, request.epoch};
+    case Action::relieve:
+      return {TaskKind::relieve, request.epoch};
+    case Action::save:
+      return {TaskKind::save, request.epoch};
     case Action::drain:
       return {TaskKind::drain, request.epoch};
     case Action::follow:
@@ -58,6 +66,7 @@ GuardDecision GuardLogic::step(Instant now, const GuardEvent& event) {
                         [](guard_event::Tick) {},
                         [this](const guard_event::TaskEnded& ended) { on_task_ended(ended.result); },
                         [this](const guard_event::KillEnded& ended) { on_kill_ended(ended.result); },
+                        [this](guard_event::TaskProgressed) { report_progress(); },
                         [this](guard_event::ServiceChanged) { on_service_changed(); },
                         [this](guard_event::SidecarGone) { alone_ = true; },
                         [this](const Look& look) { on_look(look); }, [this](const Arm& arm) { on_arm(arm); },
@@ -124,6 +133,12 @@ void GuardLogic::on_task_ended(const TaskResult& result) {
   } else if (attempting() && demotion_->attempt->demote == Progress::running) {
     on_demote_ended(result);
   }
+}
+
+void GuardLogic::report_progress() {
+  if (job_) effects_.emplace_back(Progressed{job_->request.id});
+  if (!attempting()) return;
+  for (const std::uint64_t id : demotion_->askers) effects_.emplace_back(Progressed{id});
 }
 
 void GuardLogic::on_look(const Look& look) {

@@ -40,13 +40,15 @@ struct TaskEnded {
 struct KillEnded {
   TaskResult result;
 };
+struct TaskProgressed {};
 struct ServiceChanged {};
 struct SidecarGone {};
 }  // namespace guard_event
 
-using GuardEvent = std::variant<guard_event::Started, guard_event::Tick, guard_event::TaskEnded,
-                                guard_event::KillEnded, guard_event::ServiceChanged, guard_event::SidecarGone,
-                                Look, Arm, RunAction, GuardPolicy, WatchdogFed>;
+using GuardEvent =
+    std::variant<guard_event::Started, guard_event::Tick, guard_event::TaskEnded, guard_event::KillEnded,
+                 guard_event::TaskProgressed, guard_event::ServiceChanged, guard_event::SidecarGone, Look,
+                 Arm, RunAction, GuardPolicy, WatchdogFed>;
 
 namespace guard_effect {
 // Answered by a Look, unless it is cancelled.
@@ -142,6 +144,7 @@ class GuardLogic {
   void on_arm(const Arm& arm);
   void on_request(const RunAction& request);
   void on_task_ended(const TaskResult& result);
+  void report_progress();
   void on_look(const Look& look);
   void on_service_changed();
 

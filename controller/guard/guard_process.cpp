@@ -40,11 +40,13 @@ class GuardDriver {
     const config::Hooks& hooks = settings.service.hooks;
     has_hooks_ |= hooks.promote || hooks.demote || hooks.follow;
     if (service_) {
-      service_->reload(hooks);
+      service_->reload(settings.service);
     } else {
       log::start({settings.service.node + " guard", "guard", settings.service.cluster, settings.service.node},
                  settings.log_level, settings.log_format);
-      service_ = make_service(io_, settings.service, [this] { step(guard_event::ServiceChanged{}); });
+      service_ = make_service(io_, settings.service,
+                              {.on_change = [this] { step(guard_event::ServiceChanged{}); },
+                               .on_progress = [this] { step(guard_event::TaskProgressed{}); }});
       if (settings.virtual_ip) add_virtual_ip(*settings.virtual_ip);
       watchdog_.emplace(settings.watchdog.device);
       files_.emplace(settings.state_dir, [this](const std::optional<GuardMarker>& left_armed) {

@@ -28,10 +28,19 @@ enum class Action {
   observe,  // A look that begins after the request, and after any action before it.
   promote,  // Refused unless armed for this epoch. Also undoes a drain.
   drain,    // Stops writes and reads the final position. The guard stays armed.
-  demote,   // Cuts any other action short, and kills the service if that is what it takes.
+  // Cuts any other action short. If it fails, the service is left running for as long as grants keep coming.
+  demote,
+  // A demote that begins with a kill, because the last one failed and a fit successor waits. The guard
+  // refuses the kill for a service that it has not promoted.
+  kill,
   follow,
   detach,  // Stops replicating from an active that is gone.
-  // A preset that runs its server also starts it for the two above, and it alone is asked for these:
+  // Only for a preset whose traits name them:
+  hold,     // Stops acknowledging writes, and disconnects nobody.
+  resume,   // Ends a hold, but never a drain.
+  relieve,  // The mild remedy for a busy service, such as ending a script that has written nothing.
+  save,     // Begins to copy the data aside. Looks show an activity until Observation::saved is new.
+  // A preset that runs its server also starts it to follow or detach, and it alone is asked for these:
   prepare,  // Does what it can of a drain's work while writes go on.
   tend,     // Succeeds once the arrangement is in force, and a synchronous standby holds all from before.
 };
@@ -70,6 +79,21 @@ struct LeaseLapsed {
   Epoch epoch{};
 };
 
-using GuardReport = std::variant<ActionFinished, Observed, LeaseLapsed>;
+// The action with this id is slow, and has just been seen to get on.
+struct Progressed {
+  std::uint64_t id = 0;
+};
+
+// The only two grounds for a kill.
+enum class KillWarrant { lease_lapsing, successor_waiting };
+
+// This guard has killed the service, or an earlier one did while it had no sidecar to tell.
+struct Killed {
+  Epoch epoch{};
+  KillWarrant warrant{};
+  std::string cause;  // What kept it from demoting, as a clause.
+};
+
+using GuardReport = std::variant<ActionFinished, Observed, LeaseLapsed, Progressed, Killed>;
 
 }  // namespace tanist::controller

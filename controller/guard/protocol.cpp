@@ -27,14 +27,18 @@ TANIST_GUARD_FIELDS(config::Hooks, timeout, promote, demote, kill, follow, role,
 TANIST_GUARD_FIELDS(config::Redis, address, unix_socket, user, password)
 TANIST_GUARD_FIELDS(config::Postgresql, data_dir, bin_dir, config_file, port, user, password, synchronous,
                     reclone)
-TANIST_GUARD_FIELDS(ServiceSettings, cluster, node, hooks, preset, handover_timeout, address, state_dir)
+TANIST_GUARD_FIELDS(ServiceSettings, cluster, node, hooks, preset, handover_timeout, address, state_dir,
+                    max_saved_bytes)
 TANIST_GUARD_FIELDS(config::Watchdog, mode, device)
 TANIST_GUARD_FIELDS(config::VirtualIp, address, prefix, interface)
 TANIST_GUARD_FIELDS(GuardSettings, service, state_dir, look_interval, log_level, watchdog, virtual_ip,
                     log_format)
 TANIST_GUARD_FIELDS(Position, lineage, offset, parent, branch, generation)
 TANIST_GUARD_FIELDS(Observation, role, instance, position, has_data, upstream, replicating, loading, killable,
-                    closed, was_primary, activity)
+                    closed, was_primary, activity, strain, strain_cause, fault, fingerprint, denied,
+                    never_promote, durable, applied, replicas, link_error, hazards, saved, hook_times)
+TANIST_GUARD_FIELDS(SavedData, id, outcome, path, bytes, cause)
+TANIST_GUARD_FIELDS(HookTimes, look, demote, slowest)
 TANIST_GUARD_FIELDS(Upstream, node, address)
 TANIST_GUARD_FIELDS(Arm, epoch, demote_at, kill_at, ends_at, lease)
 TANIST_GUARD_FIELDS(Keep, node, held)
@@ -43,6 +47,8 @@ TANIST_GUARD_FIELDS(RunAction, id, action, epoch, upstream, arrangement)
 TANIST_GUARD_FIELDS(ActionFinished, id, ok, detail, observation)
 TANIST_GUARD_FIELDS(Observed, observation)
 TANIST_GUARD_FIELDS(LeaseLapsed, epoch)
+TANIST_GUARD_FIELDS(Progressed, id)
+TANIST_GUARD_FIELDS(Killed, epoch, warrant, cause)
 TANIST_GUARD_FIELDS(GrantEnded, epoch)
 TANIST_GUARD_FIELDS(Daemons, groups)
 #undef TANIST_GUARD_FIELDS
@@ -141,7 +147,8 @@ std::optional<Message> decode_message(std::string_view bytes) {
 
 GuardSettings guard_settings(const config::Settings& settings) {
   return {.service = {settings.cluster, settings.node.name, settings.hooks, settings.preset,
-                      settings.failover.handover_timeout, settings.node.address, settings.node.state_dir},
+                      settings.failover.handover_timeout, settings.node.address, settings.node.state_dir,
+                      settings.failover.max_saved_bytes},
           .state_dir = settings.node.state_dir,
           .look_interval = std::min(settings.health.interval, kLongestLookInterval),
           .log_level = settings.log_level,

@@ -14,7 +14,7 @@ namespace tanist::controller {
 namespace {
 
 // Raise the version with any change to the fields of GuardSettings.
-constexpr std::string_view kSavedSettingsHeader = "tanist guard settings 3\n";
+constexpr std::string_view kSavedSettingsHeader = "tanist guard settings 4\n";
 constexpr const char* kSavedSettingsName = "/guard.settings";
 constexpr off_t kLargestSavedSettings = 16 << 20;
 

@@ -99,9 +99,9 @@ class HookService final : public Service {
 
   bool inherit(const std::string& process) override { return preset_ && preset_->inherit(process); }
 
-  void reload(const config::Hooks& hooks) override {
-    settings_.hooks = hooks;
-    if (preset_) preset_->reload(hooks);
+  void reload(const ServiceSettings& settings) override {
+    settings_.hooks = settings.hooks;
+    if (preset_) preset_->reload(settings);
   }
 
  private:

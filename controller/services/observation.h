@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "support/endpoint.h"
+#include "support/time.h"
 
 namespace tanist::controller {
 
@@ -30,6 +32,39 @@ enum class ServiceRole {
   stopped,  // Known not to be running.
 };
 
+// How a service that is alive falls short of serving.
+enum class Strain {
+  none,
+  busy,      // It says so, or its process is visibly working. Another node might do better.
+  refusing,  // A full client table or a refused password, which would be the same on any node.
+};
+
+// The end of an attempt to copy data that is about to be erased.
+struct SavedData {
+  enum class Outcome {
+    saved,
+    impossible,  // Past the bound on disk, or forbidden by the service. Another attempt would be no better.
+    failed,
+  };
+
+  std::string id;  // New for each attempt.
+  Outcome outcome{};
+  std::string path;
+  std::int64_t bytes = 0;
+  std::string cause;  // Why it was not saved, as a clause.
+
+  bool operator==(const SavedData&) const = default;
+};
+
+// How long the hooks took when they last ran. Zero for one that has not.
+struct HookTimes {
+  Duration look{};  // `role` and `position` together.
+  Duration demote{};
+  Duration slowest{};  // Of any one hook.
+
+  bool operator==(const HookTimes&) const = default;
+};
+
 // One look at the local service.
 struct Observation {
   ServiceRole role = ServiceRole::unknown;
@@ -44,6 +79,24 @@ struct Observation {
   bool closed = false;       // The demote hook has failed, and node.address then refused a connection.
   bool was_primary = false;  // We found a stopped primary and started it as a standby, which it still is.
   std::string activity;      // Slow work on its data, as a predicate: "is being cloned from a (40% done)".
+  Strain strain{};
+  std::string strain_cause;  // As a clause: "a script is running".
+  // Why it cannot serve clients from this host, though it may answer: "the virtual IP's interface is down".
+  std::string fault;
+  // Tells this installation from another, and outlives a restart: Redis's port and config file. Empty when
+  // it cannot tell.
+  std::string fingerprint;
+  std::string denied;  // The commands that a change of role needs and the service refuses us. Else empty.
+  bool never_promote = false;  // Its own settings say so, as Redis's replica-priority 0 does.
+  bool durable = false;        // It logs each write, so a restart loses none but may lose the position.
+  std::optional<std::int64_t>
+      applied;                  // The offset replayed, where a standby applies later than it receives.
+  std::optional<int> replicas;  // How many are attached to an active, in any state.
+  std::string link_error;       // Why a standby's link is down, as a clause, where that is known.
+  std::vector<std::string>
+      hazards;                     // Sentences on settings under which it could take writes without the lock.
+  std::optional<SavedData> saved;  // The latest attempt of this guard that has ended.
+  HookTimes hook_times;
 
   bool operator==(const Observation&) const = default;
 };

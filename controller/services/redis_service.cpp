@@ -50,13 +50,13 @@ using JobPtr = std::shared_ptr<Job>;
 
 class RedisService final : public Preset {
  public:
-  RedisService(asio::io_context& io, const ServiceSettings& settings, std::function<void()> on_change)
+  RedisService(asio::io_context& io, const ServiceSettings& settings, const ServiceEvents& events)
       : io_(io),
         name_("Redis at " + location_of(std::get<config::Redis>(*settings.preset))),
         timeout_(settings.hooks.timeout),
         has_kill_hook_(settings.hooks.kill.has_value()),
         pause_(settings.handover_timeout + kPauseMargin),
-        on_change_(std::move(on_change)),
+        on_change_(events.on_change),
         connection_(io, std::get<config::Redis>(*settings.preset), on_change_),
         process_watch_(io),
         retry_(io) {}
@@ -95,6 +95,10 @@ class RedisService final : public Preset {
         return detach(job);
       case TaskKind::prepare:
       case TaskKind::tend:
+      case TaskKind::hold:
+      case TaskKind::resume:
+      case TaskKind::relieve:
+      case TaskKind::save:
         return asio::post(io_, [job] { job->finish({.ok = true}); });
     }
   }
@@ -124,7 +128,7 @@ class RedisService final : public Preset {
     return static_cast<bool>(process_);
   }
 
-  void reload(const config::Hooks& hooks) override { timeout_ = hooks.timeout; }
+  void reload(const ServiceSettings& settings) override { timeout_ = settings.hooks.timeout; }
 
  private:
   JobPtr begin(TaskDone done) {
@@ -312,8 +316,8 @@ class RedisService final : public Preset {
 }  // namespace
 
 std::unique_ptr<Preset> make_redis_service(asio::io_context& io, const ServiceSettings& settings,
-                                           std::function<void()> on_change) {
-  return std::make_unique<RedisService>(io, settings, std::move(on_change));
+                                           const ServiceEvents& events) {
+  return std::make_unique<RedisService>(io, settings, events);
 }
 
 }  // namespace tanist::controller

@@ -12,6 +12,6 @@ namespace tanist::controller {
 // Every command goes down one held connection, which a timeout never closes. So a frozen server that wakes
 // runs a promotion that we gave up on before the demotion that followed it, never after.
 std::unique_ptr<Preset> make_redis_service(asio::io_context& io, const ServiceSettings& settings,
-                                           std::function<void()> on_change);
+                                           const ServiceEvents& events);
 
 }  // namespace tanist::controller

@@ -12,10 +12,10 @@
 namespace tanist::controller {
 
 std::unique_ptr<Service> make_service(asio::io_context& io, const ServiceSettings& settings,
-                                      std::function<void()> on_change) {
+                                      const ServiceEvents& events) {
   const Overloaded make{
-      [&](const config::Redis&) { return make_redis_service(io, settings, std::move(on_change)); },
-      [&](const config::Postgresql&) { return postgresql::make_preset(io, settings, std::move(on_change)); }};
+      [&](const config::Redis&) { return make_redis_service(io, settings, events); },
+      [&](const config::Postgresql&) { return postgresql::make_preset(io, settings, events); }};
   return make_hook_service(io, settings, settings.preset ? std::visit(make, *settings.preset) : nullptr);
 }
 

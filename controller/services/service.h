@@ -20,6 +20,7 @@ struct ServiceSettings {
   Duration handover_timeout = 10s;
   Endpoint address;
   std::string state_dir;
+  std::int64_t max_saved_bytes = config::Failover{}.max_saved_bytes;
 };
 
 // The local service. At most one look, one task and one kill run at a time, and each ends within the hook
@@ -45,8 +46,8 @@ class Service {
   virtual void kill(Epoch epoch, TaskDone done) = 0;
   // Takes on the process that an earlier guard's look proved, and tells whether it can still be killed.
   virtual bool inherit(const std::string& process) = 0;
-  // Takes the hooks and their timeout.
-  virtual void reload(const config::Hooks& hooks) = 0;
+  // Takes the hooks, the secrets and the limits. The service's kind and place stay.
+  virtual void reload(const ServiceSettings& settings) = 0;
 };
 
 // A service that we know how to drive without hooks.
@@ -56,9 +57,14 @@ class Preset : public Service {
   virtual void tidy_after_hook(const Task& task, TaskDone done) = 0;
 };
 
-// `on_change` is called when the service may just have died.
+// What a service tells unasked, from the loop.
+struct ServiceEvents {
+  std::function<void()> on_change;    // It may just have died, or slow work has ended.
+  std::function<void()> on_progress;  // The task under way is slow, and has got on.
+};
+
 std::unique_ptr<Service> make_service(asio::io_context& io, const ServiceSettings& settings,
-                                      std::function<void()> on_change);
+                                      const ServiceEvents& events);
 
 // The health check that comes with a preset.
 std::shared_ptr<healthcheck::Probe> make_preset_probe(asio::io_context& io, const config::Preset& preset);

@@ -11,7 +11,7 @@
 // What a guard asks of its service, and the answers.
 namespace tanist::controller {
 
-enum class TaskKind { promote, drain, demote, follow, detach, prepare, tend };
+enum class TaskKind { promote, drain, demote, follow, detach, prepare, tend, hold, resume, relieve, save };
 
 // A node for which the service keeps its log.
 struct Keep {
@@ -43,6 +43,8 @@ struct TaskResult {
   bool demoted = false;
   // A promotion that could not be killed was still running, and may yet undo this task.
   bool promotion_at_large = false;
+  // It failed for good: the service said no, or the hook ended by itself. Nothing of it can happen later.
+  bool refused = false;
 };
 
 struct Look {

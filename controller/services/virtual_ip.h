@@ -29,7 +29,7 @@ class VirtualIpService final : public Service {
   void cancel_task() override { inner_->cancel_task(); }
   void kill(Epoch epoch, TaskDone done) override;
   bool inherit(const std::string& process) override { return inner_->inherit(process); }
-  void reload(const config::Hooks& hooks) override { inner_->reload(hooks); }
+  void reload(const ServiceSettings& settings) override { inner_->reload(settings); }
 
  private:
   [[nodiscard]] bool entitled() const;

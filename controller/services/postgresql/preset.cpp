@@ -81,10 +81,10 @@ class Lane {
 
 class PostgresqlPreset final : public Preset {
  public:
-  PostgresqlPreset(asio::io_context& io, const ServiceSettings& settings, std::function<void()> on_change)
+  PostgresqlPreset(asio::io_context& io, const ServiceSettings& settings, const ServiceEvents& events)
       : core_(std::make_shared<Core>(settings)),
         timeout_(settings.hooks.timeout),
-        on_change_(std::move(on_change)),
+        on_change_(events.on_change),
         mailbox_(io),
         postmaster_watch_(io),
         quick_(io, core_->site.settings.data_dir),
@@ -150,7 +150,7 @@ class PostgresqlPreset final : public Preset {
     return killable_;
   }
 
-  void reload(const config::Hooks& hooks) override { timeout_ = hooks.timeout; }
+  void reload(const ServiceSettings& settings) override { timeout_ = settings.hooks.timeout; }
 
  private:
   using Chore = std::function<void(Site&, const Patience&)>;
@@ -170,6 +170,11 @@ class PostgresqlPreset final : public Preset {
       case TaskKind::follow:
       case TaskKind::detach:
         return roles.detach(patience);
+      case TaskKind::hold:
+      case TaskKind::resume:
+      case TaskKind::relieve:
+      case TaskKind::save:
+        throw Failure("the PostgreSQL preset has no such action");
     }
   }
 
@@ -232,8 +237,8 @@ class PostgresqlPreset final : public Preset {
 }  // namespace
 
 std::unique_ptr<Preset> make_preset(asio::io_context& io, const ServiceSettings& settings,
-                                    std::function<void()> on_change) {
-  return std::make_unique<PostgresqlPreset>(io, settings, std::move(on_change));
+                                    const ServiceEvents& events) {
+  return std::make_unique<PostgresqlPreset>(io, settings, events);
 }
 
 }  // namespace tanist::controller::postgresql

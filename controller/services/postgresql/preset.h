@@ -12,6 +12,6 @@ namespace tanist::controller::postgresql {
 // Looks and tasks take turns on one thread, so a task that was given up cannot overtake a later one. A follow
 // only sets its work going on a second thread, and the next follow tells how that ended. A kill has a third.
 std::unique_ptr<Preset> make_preset(asio::io_context& io, const ServiceSettings& settings,
-                                    std::function<void()> on_change);
+                                    const ServiceEvents& events);
 
 }  // namespace tanist::controller::postgresql

@@ -67,6 +67,7 @@ void SimulatedSidecar::perform(controller::Effect& effect) {
   std::visit(Overloaded{[this](controller::AskEnsemble& question) { ask(question); },
                         [this](const controller::Arm& grant) { guard_.send(grant); },
                         [this](const controller::RunAction& action) { guard_.send(action); },
+                        [](const controller::CallService&) {},
                         [this](const controller::RunFencer& run) { fencers_.run(run); },
                         [this](const controller::CancelFencer& cancel) { fencers_.cancel(cancel.id); },
                         [this](const controller::Remember& remember) {

@@ -283,10 +283,10 @@ TEST_F(Redis, AFrozenServerTimesOutAndCanBeKilled) {
   Service& service = service_for(server.login);
   ASSERT_TRUE(observe(service).killable);
   send_signal(server.process.pidfd, SIGSTOP);
-  service.reload({.timeout = 50ms});
+  service.reload({.hooks = {.timeout = 50ms}});
   EXPECT_THAT(perform(service, TaskKind::demote).detail, HasSubstr("did not respond within 50ms"));
   EXPECT_EQ(observe(service), (Observation{.killable = true}));
-  service.reload(settings.hooks);
+  service.reload(settings);
   EXPECT_TRUE(kill(service).ok);
   EXPECT_TRUE(has_exited(server.process.pidfd));
   EXPECT_EQ(observe(service).role, ServiceRole::stopped);
@@ -297,11 +297,11 @@ TEST_F(Redis, APromotionGivenUpOnCannotOvertakeTheDemotionAfterIt) {
   Service& service = service_for(server.login);
   observe(service);
   send_signal(server.process.pidfd, SIGSTOP);
-  service.reload({.timeout = 50ms});
+  service.reload({.hooks = {.timeout = 50ms}});
   EXPECT_FALSE(perform(service, TaskKind::promote).ok);
   EXPECT_FALSE(perform(service, TaskKind::demote).ok);
   send_signal(server.process.pidfd, SIGCONT);
-  service.reload(settings.hooks);
+  service.reload(settings);
   EXPECT_EQ(observe(service).role, ServiceRole::standby);
 }
 

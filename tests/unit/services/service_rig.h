@@ -12,7 +12,7 @@ class ServiceRig : public ProcessRig {
  protected:
   // Services last as long as the loop.
   Service& attach(const ServiceSettings& chosen) {
-    return *services_.emplace_back(make_service(io, chosen, [this] { ++changes; }));
+    return *services_.emplace_back(make_service(io, chosen, {[this] { ++changes; }, [this] { ++progress; }}));
   }
 
   template <typename Result>
@@ -40,6 +40,7 @@ class ServiceRig : public ProcessRig {
 
   ServiceSettings settings{.cluster = "orders", .node = "a", .hooks = {.timeout = kPatience}};
   int changes = 0;
+  int progress = 0;
 
  private:
   std::vector<std::unique_ptr<Service>> services_;
