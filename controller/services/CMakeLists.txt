@@ -1,6 +1,6 @@
 tanist_library(services
   SOURCES hook_service.cpp local_server.cpp redis_connection.cpp redis_info.cpp redis_probe.cpp
-          redis_service.cpp redis_warnings.cpp service.cpp
+          redis_service.cpp redis_warnings.cpp saved_data.cpp service.cpp
           interface_address.cpp virtual_ip.cpp
           postgresql/connection.cpp postgresql/data_directory.cpp postgresql/libpq.cpp postgresql/patience.cpp
           postgresql/postmaster.cpp postgresql/preset.cpp postgresql/probe.cpp postgresql/programs.cpp
