@@ -1,11 +1,12 @@
 tanist_library(services
-  SOURCES hook_service.cpp local_server.cpp redis_connection.cpp redis_info.cpp redis_probe.cpp
-          redis_service.cpp redis_warnings.cpp saved_data.cpp service.cpp
+  SOURCES hook_service.cpp local_server.cpp remote_caller.cpp saved_data.cpp service.cpp
           interface_address.cpp virtual_ip.cpp
           postgresql/connection.cpp postgresql/data_directory.cpp postgresql/libpq.cpp postgresql/patience.cpp
           postgresql/postmaster.cpp postgresql/preset.cpp postgresql/probe.cpp postgresql/programs.cpp
           postgresql/reading.cpp postgresql/rebuild.cpp postgresql/rejoin.cpp postgresql/replication.cpp
           postgresql/roles.cpp postgresql/site.cpp postgresql/timelines.cpp postgresql/worker.cpp
+          redis/connection.cpp redis/demotion.cpp redis/info.cpp redis/job.cpp redis/preset.cpp redis/probe.cpp
+          redis/reply.cpp redis/visit.cpp redis/warnings.cpp
   USES tanist_support absl::strings PkgConfig::hiredis ${CMAKE_DL_LIBS})
 # libpq is loaded when it is needed.
 target_include_directories(tanist_services SYSTEM PRIVATE ${libpq_INCLUDE_DIRS})

@@ -7,15 +7,14 @@
 #include <sys/wait.h>
 
 #include "controller/services/local_server.h"
-#include "controller/services/redis_connection.h"
-#include "controller/services/redis_probe.h"
+#include "controller/services/redis/connection.h"
+#include "controller/services/redis/probe.h"
 #include "tests/unit/services/service_rig.h"
 
-namespace tanist::controller {
+namespace tanist::controller::redis {
 namespace {
 
 using ::testing::HasSubstr;
-using Words = RedisConnection::Words;
 
 // Bound but not listening: it keeps the port from other tests, and Redis can still bind it.
 std::pair<UniqueFd, std::uint16_t> reserve_port() {
@@ -67,7 +66,7 @@ class Redis : public ServiceRig {
                 "3600"};
     words.insert(words.end(), options.begin(), options.end());
     server.process = spawn({words, folder}, {});
-    ASSERT_TRUE(run_until([&] { return call(server, {"PING"}).kind != RedisReply::Kind::no_listener; }));
+    ASSERT_TRUE(run_until([&] { return call(server, {"PING"}).kind != Reply::Kind::no_listener; }));
   }
 
   static void stop(Server& server) {
@@ -76,9 +75,9 @@ class Redis : public ServiceRig {
     ::waitpid(std::exchange(server.process, {}).pid, nullptr, 0);
   }
 
-  RedisReply call(const Server& server, const Words& command) {
-    RedisConnection connection(io, server.login, nullptr);
-    return outcome_of<RedisReply>([&](const auto& done) { connection.call(command, done); });
+  Reply call(const Server& server, const Words& command) {
+    Connection connection(io, server.login, nullptr);
+    return outcome_of<Reply>([&](const auto& done) { connection.call(command, done); });
   }
 
   Service& service_for(const config::Redis& login) {
@@ -94,22 +93,22 @@ class Redis : public ServiceRig {
   // Sends a write, and returns once the server holds it back.
   void write_into_pause(const Server& server) {
     writer_.emplace(io, server.login, nullptr);
-    writer_->call({"SET", "late", "1"}, [this](const RedisReply& reply) { late_reply = reply; });
+    writer_->call({"SET", "late", "1"}, [this](const Reply& reply) { late_reply = reply; });
     ASSERT_TRUE(run_until(
         [&] { return call(server, {"INFO"}).text.find("\nblocked_clients:1") != std::string::npos; }));
   }
 
   healthcheck::ProbeResult ping(const config::Redis& login) {
-    const auto probe = make_redis_probe(io, login);
+    const auto probe = make_probe(io, login);
     return outcome_of<healthcheck::ProbeResult>([&](const auto& done) { probe->start(done); });
   }
 
   const Words as_replica{"--replicaof", "127.0.0.1", "0"};
-  std::optional<RedisReply> late_reply;
+  std::optional<Reply> late_reply;
 
  private:
   std::list<Server> servers_;
-  std::optional<RedisConnection> writer_;
+  std::optional<Connection> writer_;
 };
 
 TEST_F(Redis, AHandoverAcknowledgesNoLateWriteAndNeedsNoFullCopy) {
@@ -128,7 +127,7 @@ TEST_F(Redis, AHandoverAcknowledgesNoLateWriteAndNeedsNoFullCopy) {
   ASSERT_TRUE(run_until([&] { return observe(successor).position == last; }));
   ASSERT_TRUE(perform(old_active, TaskKind::demote).ok);
   ASSERT_TRUE(run_until([&] { return late_reply.has_value(); }));
-  EXPECT_EQ(late_reply->kind, RedisReply::Kind::lost);
+  EXPECT_EQ(late_reply->kind, Reply::Kind::lost);
   EXPECT_THAT(call(a, {"SET", "key", "2"}).text, HasSubstr("READONLY"));
   const Observation demoted = observe(old_active);
   EXPECT_EQ(demoted.role, ServiceRole::standby);
@@ -270,10 +269,10 @@ TEST_F(Redis, ARefusalIsNotADeathWhileTheProcessLives) {
   const Server& server = start();
   Service& service = service_for(server.login);
   ASSERT_TRUE(observe(service).killable);
-  RedisConnection admin(io, server.login, nullptr);
+  Connection admin(io, server.login, nullptr);
   for (const Words& command :
        {Words{"CONFIG", "SET", "port", "0"}, Words{"CLIENT", "KILL", "TYPE", "normal"}}) {
-    ASSERT_TRUE(outcome_of<RedisReply>([&](const auto& done) { admin.call(command, done); }).ok());
+    ASSERT_TRUE(outcome_of<Reply>([&](const auto& done) { admin.call(command, done); }).ok());
   }
   EXPECT_EQ(observe(service).role, ServiceRole::unknown);
 }
@@ -309,8 +308,8 @@ TEST_F(Redis, OnlyTheProcessAtTheOtherEndPassesForTheServer) {
   const Server& other = start();
   const Server& server = start({"--unixsocket", folder + "/socket"});
   for (const config::Redis& login : {server.login, config::Redis{.unix_socket = folder + "/socket"}}) {
-    RedisConnection connection(io, login, nullptr);
-    ASSERT_TRUE(outcome_of<RedisReply>([&](const auto& done) { connection.call({"PING"}, done); }).ok());
+    Connection connection(io, login, nullptr);
+    ASSERT_TRUE(outcome_of<Reply>([&](const auto& done) { connection.call({"PING"}, done); }).ok());
     EXPECT_TRUE(pidfd_of_peer(connection.descriptor(), server.process.pid));
     EXPECT_FALSE(pidfd_of_peer(connection.descriptor(), other.process.pid));
     EXPECT_FALSE(pidfd_of_peer(connection.descriptor(), ::getpid()));
@@ -354,4 +353,4 @@ TEST_F(Redis, AReplicaThatServesNoStaleDataIsHealthy) {
 }
 
 }  // namespace
-}  // namespace tanist::controller
+}  // namespace tanist::controller::redis

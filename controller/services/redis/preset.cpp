@@ -1,4 +1,4 @@
-#include "controller/services/redis_service.h"
+#include "controller/services/redis/preset.h"
 
 #include <csignal>
 #include <utility>
@@ -9,29 +9,25 @@
 #include <fmt/core.h>
 
 #include "controller/services/local_server.h"
-#include "controller/services/redis_connection.h"
-#include "controller/services/redis_info.h"
-#include "controller/services/redis_warnings.h"
+#include "controller/services/redis/connection.h"
+#include "controller/services/redis/demotion.h"
+#include "controller/services/redis/info.h"
+#include "controller/services/redis/warnings.h"
 #include "support/log.h"
 #include "support/timer.h"
 
-namespace tanist::controller {
+namespace tanist::controller::redis {
 namespace {
-
-using Words = RedisConnection::Words;
 
 // Looks stop piling up behind a frozen server at this depth, which leaves room for tasks.
 constexpr std::size_t kMaxUnansweredForLook = 16;
 constexpr Duration kLoadingRetryDelay = 20ms;
 // Each look renews a pause. Should the guard be replaced, one must last until the handover is over.
-constexpr Duration kPauseMargin = 10s;
-
-// Nothing can ever listen on port 0.
-Words replicate_nobody() { return {"REPLICAOF", "127.0.0.1", "0"}; }
+constexpr Duration kMargin = 10s;
 
 // A look, task or kill. It ends once, and the replies that come for it afterwards are dropped.
-struct Job {
-  Job(asio::io_context& io, Service::TaskDone on_done) : deadline(io), done(std::move(on_done)) {}
+struct Errand {
+  Errand(asio::io_context& io, Service::TaskDone on_done) : deadline(io), done(std::move(on_done)) {}
 
   void finish(TaskResult result) {
     if (done) abandon()(std::move(result));
@@ -46,7 +42,7 @@ struct Job {
   Service::TaskDone done;
   bool unhurried = false;
 };
-using JobPtr = std::shared_ptr<Job>;
+using JobPtr = std::shared_ptr<Errand>;
 
 class RedisService final : public Preset {
  public:
@@ -55,7 +51,7 @@ class RedisService final : public Preset {
         name_("Redis at " + location_of(std::get<config::Redis>(*settings.preset))),
         timeout_(settings.hooks.timeout),
         has_kill_hook_(settings.hooks.kill.has_value()),
-        pause_(settings.handover_timeout + kPauseMargin),
+        pause_(settings.handover_timeout + kMargin),
         on_change_(events.on_change),
         connection_(io, std::get<config::Redis>(*settings.preset), on_change_),
         process_watch_(io),
@@ -80,9 +76,9 @@ class RedisService final : public Preset {
     const JobPtr job = task_ = begin(std::move(done));
     switch (task.kind) {
       case TaskKind::promote:
-        return require(job, {"REPLICAOF", "NO", "ONE"}, [this, job](const RedisReply&) { unpause(job); });
+        return require(job, {"REPLICAOF", "NO", "ONE"}, [this, job](const Reply&) { unpause(job); });
       case TaskKind::drain:
-        return require(job, pause_command(), [this, job](const RedisReply&) {
+        return require(job, pause_words(), [this, job](const Reply&) {
           paused_ = true;
           job->finish({.ok = true});
         });
@@ -132,7 +128,7 @@ class RedisService final : public Preset {
 
  private:
   JobPtr begin(TaskDone done) {
-    auto job = std::make_shared<Job>(io_, std::move(done));
+    auto job = std::make_shared<Errand>(io_, std::move(done));
     restart_deadline(job);
     return job;
   }
@@ -155,42 +151,41 @@ class RedisService final : public Preset {
     asio::post(io_, [job, why] { job->finish({.detail = why}); });
   }
 
-  void fail(const JobPtr& job, const std::string& command, const RedisReply& reply) {
+  void fail(const JobPtr& job, const std::string& command, const Reply& reply) {
     job->finish({.detail = fmt::format("{} failed on {}: {}", command, name_, reply.text)});
   }
 
   // Each of our commands can be repeated, so a connection that someone dropped gets a second chance.
-  void ask(const JobPtr& job, const Words& command, const RedisConnection::OnReply& next,
-           bool may_retry = true) {
-    connection_.call(command, [this, job, command, next, may_retry](const RedisReply& reply) {
+  void ask(const JobPtr& job, const Words& command, const OnReply& next, bool may_retry = true) {
+    connection_.call(command, [this, job, command, next, may_retry](const Reply& reply) {
       if (!job->done) return;
-      reply.kind == RedisReply::Kind::lost&& may_retry ? ask(job, command, next, false) : next(reply);
+      reply.kind == Reply::Kind::lost&& may_retry ? ask(job, command, next, false) : next(reply);
     });
   }
 
-  void require(const JobPtr& job, const Words& command, const RedisConnection::OnReply& next) {
-    ask(job, command, [this, job, name = command.front(), next](const RedisReply& reply) {
+  void require(const JobPtr& job, const Words& command, const OnReply& next) {
+    ask(job, command, [this, job, name = command.front(), next](const Reply& reply) {
       reply.ok() ? next(reply) : fail(job, name, reply);
     });
   }
 
-  [[nodiscard]] Words pause_command() const {
+  [[nodiscard]] Words pause_words() const {
     return {"CLIENT", "PAUSE", std::to_string(to_millis(pause_)), "WRITE"};
   }
 
   void demote(const JobPtr& job) {
-    ask(job, replicate_nobody(), [this, job](const RedisReply& reply) {
+    ask(job, replicate_nobody(), [this, job](const Reply& reply) {
       if (reply.ok()) return drop_clients(job);
       if (!reply.text.starts_with("LOADING")) return fail(job, "REPLICAOF", reply);
-      require(job, {"INFO", "replication"}, [this, job](const RedisReply& info) {
-        RedisInfo(info.text).text("role") == "slave" ? drop_clients(job) : demote_after_loading(job);
+      require(job, {"INFO", "replication"}, [this, job](const Reply& info) {
+        Info(info.text).text("role") == "slave" ? drop_clients(job) : demote_after_loading(job);
       });
     });
   }
 
   // The pause covers the moment between the end of loading and our next attempt.
   void demote_after_loading(const JobPtr& job) {
-    ask(job, pause_command(), [this, job](const RedisReply& pause) {
+    ask(job, pause_words(), [this, job](const Reply& pause) {
       // It takes no writes, and killing it would only start the loading over.
       if (pause.ok() && job->unhurried) restart_deadline(job);
       retry_.expires_after(kLoadingRetryDelay);
@@ -203,32 +198,32 @@ class RedisService final : public Preset {
   void follow(const JobPtr& job, const Words& replicaof) {
     const auto point = [this, job, replicaof] {
       require(job, replicaof,
-              [this, job](const RedisReply&) { paused_ ? drop_clients(job) : job->finish({.ok = true}); });
+              [this, job](const Reply&) { paused_ ? drop_clients(job) : job->finish({.ok = true}); });
     };
-    ask(job, {"ROLE"}, [this, job, point](const RedisReply& role) {
+    ask(job, {"ROLE"}, [this, job, point](const Reply& role) {
       // Between attempts a replica idles for up to a second, unless it is given a different address.
       const bool idling = role.items.size() > 3 && role.items[3] == "connect";
-      if (idling) connection_.call(replicate_nobody(), [](const RedisReply&) {});
+      if (idling) connection_.call(replicate_nobody(), [](const Reply&) {});
       point();
     });
   }
 
   void detach(const JobPtr& job) {
     const auto point = [this, job] {
-      require(job, replicate_nobody(), [job](const RedisReply&) { job->finish({.ok = true}); });
+      require(job, replicate_nobody(), [job](const Reply&) { job->finish({.ok = true}); });
     };
     when_replica(job, point, {.ok = true});
   }
 
   void when_replica(const JobPtr& job, const std::function<void()>& next, const TaskResult& otherwise) {
-    require(job, {"INFO", "replication"}, [job, next, otherwise](const RedisReply& info) {
-      RedisInfo(info.text).text("role") == "slave" ? next() : job->finish(otherwise);
+    require(job, {"INFO", "replication"}, [job, next, otherwise](const Reply& info) {
+      Info(info.text).text("role") == "slave" ? next() : job->finish(otherwise);
     });
   }
 
   // The role has changed by now, so a failure here is no reason to have the server killed.
   void drop_clients(const JobPtr& job) {
-    ask(job, {"CLIENT", "KILL", "TYPE", "normal"}, [this, job](const RedisReply& reply) {
+    ask(job, {"CLIENT", "KILL", "TYPE", "normal"}, [this, job](const Reply& reply) {
       if (!reply.ok()) log::warn("CLIENT KILL failed on {}: {}.", name_, reply.text);
       unpause(job);
     });
@@ -236,30 +231,30 @@ class RedisService final : public Preset {
 
   void unpause(const JobPtr& job) {
     paused_ = false;
-    ask(job, {"CLIENT", "UNPAUSE"}, [this, job](const RedisReply& reply) {
+    ask(job, {"CLIENT", "UNPAUSE"}, [this, job](const Reply& reply) {
       if (!reply.ok()) log::warn("CLIENT UNPAUSE failed on {}: {}.", name_, reply.text);
       job->finish({.ok = true});
     });
   }
 
   void read_info(const JobPtr& job) {
-    ask(job, {"INFO"}, [this, job](const RedisReply& reply) {
+    ask(job, {"INFO"}, [this, job](const Reply& reply) {
       // A process that lives on without its listener may still serve the clients that it has.
-      if (reply.kind == RedisReply::Kind::no_listener && (!process_ || has_exited(process_))) {
+      if (reply.kind == Reply::Kind::no_listener && (!process_ || has_exited(process_))) {
         seen_.role = ServiceRole::stopped;
         return job->finish({.ok = true});
       }
       if (!reply.ok()) return fail(job, "INFO", reply);
-      const RedisInfo info(reply.text);
+      const Info info(reply.text);
       seen_ = info.observation();
       if (seen_.role == ServiceRole::unknown) return job->finish({.detail = name_ + " reports no role"});
       if (seen_.instance != instance_ && connection_.ready()) meet(info);
-      if (paused_) connection_.call(pause_command(), [](const RedisReply&) {});
+      if (paused_) connection_.call(pause_words(), [](const Reply&) {});
       job->finish({.ok = true});
     });
   }
 
-  void meet(const RedisInfo& info) {
+  void meet(const Info& info) {
     if (!instance_.empty()) paused_ = false;  // The pause ended with the server before this one.
     instance_ = info.text("run_id");
     const auto pid = static_cast<pid_t>(info.number("process_id"));
@@ -299,7 +294,7 @@ class RedisService final : public Preset {
   bool has_kill_hook_;
   Duration pause_;
   std::function<void()> on_change_;
-  RedisConnection connection_;
+  Connection connection_;
   std::string instance_;  // The run_id that process_ was sought for.
   UniqueFd process_;      // The server, when that is proved.
   std::string identity_;
@@ -315,9 +310,9 @@ class RedisService final : public Preset {
 
 }  // namespace
 
-std::unique_ptr<Preset> make_redis_service(asio::io_context& io, const ServiceSettings& settings,
-                                           const ServiceEvents& events) {
+std::unique_ptr<Preset> make_preset(asio::io_context& io, const ServiceSettings& settings,
+                                    const ServiceEvents& events) {
   return std::make_unique<RedisService>(io, settings, events);
 }
 
-}  // namespace tanist::controller
+}  // namespace tanist::controller::redis

@@ -6,10 +6,10 @@
 #include "healthcheck/probe.h"
 #include "support/asio_fwd.h"
 
-namespace tanist::controller {
+namespace tanist::controller::redis {
 
 // Sends PING over a new connection each time, since a server can go on answering its old connections
 // while it accepts no new ones.
-std::shared_ptr<healthcheck::Probe> make_redis_probe(asio::io_context& io, const config::Redis& redis);
+std::shared_ptr<healthcheck::Probe> make_probe(asio::io_context& io, const config::Redis& login);
 
-}  // namespace tanist::controller
+}  // namespace tanist::controller::redis

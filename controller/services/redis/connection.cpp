@@ -1,4 +1,4 @@
-#include "controller/services/redis_connection.h"
+#include "controller/services/redis/connection.h"
 
 #include <array>
 #include <deque>
@@ -14,18 +14,27 @@
 #include <hiredis/hiredis.h>
 
 #include "controller/services/local_server.h"
+#include "support/alarm.h"
 #include "support/resolve.h"
 
-namespace tanist::controller {
+namespace tanist::controller::redis {
 namespace {
 
-using ReplyKind = RedisReply::Kind;
+using ReplyKind = Reply::Kind;
 using SocketAddress = asio::generic::stream_protocol::endpoint;
 
 constexpr std::size_t kMaxUnanswered = 64;
 constexpr std::size_t kMaxReplyBytes = 1 << 20;
+// A full server says so and hangs up. Had we spoken first, its reset could overtake its words.
+constexpr Duration kListeningTime = 20ms;
 
-std::string format_command(const RedisConnection::Words& words) {
+// Empty when there is nothing to log in with.
+Words auth_command(const config::Redis& login) {
+  if (!login.user.empty()) return {"AUTH", login.user, login.password};
+  return login.password.empty() ? Words{} : Words{"AUTH", login.password};
+}
+
+std::string format_command(const Words& words) {
   std::vector<const char*> starts;
   std::vector<std::size_t> sizes;
   for (const std::string& word : words) {
@@ -41,10 +50,14 @@ std::string format_command(const RedisConnection::Words& words) {
 
 std::string string_of(const redisReply& reply) { return reply.str ? std::string(reply.str, reply.len) : ""; }
 
-RedisReply take_reply(void* raw) {
+Reply take_reply(void* raw) {
   const std::unique_ptr<redisReply, decltype(&freeReplyObject)> reply(static_cast<redisReply*>(raw),
                                                                       freeReplyObject);
-  RedisReply taken{reply->type == REDIS_REPLY_ERROR ? ReplyKind::error : ReplyKind::value, string_of(*reply)};
+  Reply taken{reply->type == REDIS_REPLY_ERROR ? ReplyKind::error : ReplyKind::value, string_of(*reply)};
+  if (!taken.ok()) taken.refusal = refusal_in(taken.text);
+  // Its first sentence is enough, of a whole page.
+  if (taken.refusal == Refusal::protected_mode) taken.text = "DENIED: it runs in protected mode";
+  if (!taken.ok() && taken.text.ends_with('.')) taken.text.pop_back();
   for (std::size_t i = 0; i < reply->elements; ++i) taken.items.push_back(string_of(*reply->element[i]));
   return taken;
 }
@@ -52,20 +65,26 @@ RedisReply take_reply(void* raw) {
 }  // namespace
 
 // One socket, from its look-up to its end.
-class RedisConnection::Session : public std::enable_shared_from_this<Session> {
+class Connection::Session : public std::enable_shared_from_this<Session> {
  public:
-  explicit Session(const RedisConnection& owner)
-      : io_(owner.io_), redis_(owner.redis_), on_lost_(owner.on_lost_), alive_(owner.alive_), socket_(io_) {}
+  Session(const Connection& owner, bool listens_first)
+      : io_(owner.io_),
+        login_(owner.login_),
+        on_lost_(owner.on_lost_),
+        alive_(owner.alive_),
+        socket_(io_),
+        listens_first_(listens_first),
+        listening_(io_) {}
 
   void open() {
-    if (redis_.unix_socket.size() >= sizeof(sockaddr_un::sun_path)) {
+    if (login_.unix_socket.size() >= sizeof(sockaddr_un::sun_path)) {
       asio::post(io_,
                  [self = shared_from_this()] { self->end(ReplyKind::unreachable, "the path is too long"); });
-    } else if (!redis_.unix_socket.empty()) {
-      candidates_.push_back({asio::local::stream_protocol::endpoint(redis_.unix_socket), true});
+    } else if (!login_.unix_socket.empty()) {
+      candidates_.push_back({asio::local::stream_protocol::endpoint(login_.unix_socket), true});
       connect_next();
     } else {
-      lookup_ = std::make_unique<Lookup>(io_, redis_.address.host,
+      lookup_ = std::make_unique<Lookup>(io_, login_.address.host,
                                          [this](const Lookup::Addresses& found) { on_resolved(found); });
     }
   }
@@ -79,14 +98,26 @@ class RedisConnection::Session : public std::enable_shared_from_this<Session> {
     flush();
   }
 
-  void end(ReplyKind kind, const std::string& why) {
+  void log_in_again(const config::Redis& login) {
+    const Words auth = auth_command(login);
+    if (auth.empty()) return;
+    call(auth, [weak = weak_from_this(), login](const Reply& reply) {
+      if (const auto self = weak.lock(); self && reply.ok()) self->login_ = login;
+    });
+  }
+
+  void end(ReplyKind kind, const std::string& why, Refusal refusal = {}) {
     if (std::exchange(ended_, true)) return;
+    listening_.cancel();
     lookup_.reset();
     if (socket_.is_open()) socket_.close();
-    for (OnReply& on_reply : std::exchange(waiting_, {})) deliver(std::move(on_reply), {kind, why});
+    for (OnReply& on_reply : std::exchange(waiting_, {})) deliver(std::move(on_reply), {kind, why, refusal});
   }
 
   [[nodiscard]] bool ended() const { return ended_; }
+  [[nodiscard]] bool accepted() const { return accepted_; }
+  [[nodiscard]] bool hung_up_unheard() const { return hung_up_ && !heard_; }
+  [[nodiscard]] std::string user() const { return login_.user.empty() ? "default" : login_.user; }
   [[nodiscard]] bool ready() const { return logged_in_ && !ended_; }
   [[nodiscard]] std::size_t unanswered() const { return waiting_.size(); }
   [[nodiscard]] int descriptor() { return socket_.native_handle(); }
@@ -99,7 +130,7 @@ class RedisConnection::Session : public std::enable_shared_from_this<Session> {
 
   void on_resolved(const Lookup::Addresses& found) {
     for (const std::string& text : found) {
-      const asio::ip::tcp::endpoint address(asio::ip::make_address(text), redis_.address.port);
+      const asio::ip::tcp::endpoint address(asio::ip::make_address(text), login_.address.port);
       candidates_.push_back(
           {address, is_own_address(address.data(), static_cast<socklen_t>(address.size()))});
     }
@@ -121,7 +152,7 @@ class RedisConnection::Session : public std::enable_shared_from_this<Session> {
     candidates_.pop_front();
     // TCP can join a socket to itself when nothing listens on a port of the ephemeral range.
     if (!error && socket_.local_endpoint() == tried.address) error = asio::error::connection_refused;
-    if (!error) return log_in();
+    if (!error) return on_accepted();
     const int code = error.value();
     // From another host, a refusal may as well be a firewall's.
     const bool refused = tried.local && (code == ECONNREFUSED || code == ENOENT);
@@ -131,12 +162,16 @@ class RedisConnection::Session : public std::enable_shared_from_this<Session> {
     connect_next();
   }
 
-  void log_in() {
+  void on_accepted() {
+    accepted_ = true;
     std::error_code on_unix_socket;
     socket_.set_option(asio::ip::tcp::no_delay(true), on_unix_socket);
     read();
-    if (!redis_.user.empty()) return write(format_command({"AUTH", redis_.user, redis_.password}));
-    if (!redis_.password.empty()) return write(format_command({"AUTH", redis_.password}));
+    listens_first_ ? listening_.after(kListeningTime, [this] { log_in(); }) : log_in();
+  }
+
+  void log_in() {
+    if (const Words auth = auth_command(login_); !auth.empty()) return write(format_command(auth));
     logged_in_ = true;
     flush();
   }
@@ -164,11 +199,13 @@ class RedisConnection::Session : public std::enable_shared_from_this<Session> {
   }
 
   void on_closed() {
+    hung_up_ = true;
     end(ReplyKind::lost, "the connection was closed");
-    if (served_ && on_lost_) deliver([on_lost = on_lost_](const RedisReply&) { on_lost(); }, {});
+    if (served_ && on_lost_) deliver([on_lost = on_lost_](const Reply&) { on_lost(); }, {});
   }
 
   void on_bytes(std::size_t size) {
+    heard_ = true;
     reply_bytes_ += size;
     redisReaderFeed(reader_.get(), chunk_.data(), size);
     while (!ended_) {
@@ -182,11 +219,15 @@ class RedisConnection::Session : public std::enable_shared_from_this<Session> {
     }
   }
 
-  void on_reply(RedisReply reply) {
+  void on_reply(Reply reply) {
+    const bool turned_away = reply.refusal == Refusal::full || reply.refusal == Refusal::protected_mode;
+    // After NOAUTH, only a new connection can do better.
+    if (turned_away || reply.text.starts_with("NOAUTH")) return end(reply.kind, reply.text, reply.refusal);
     if (!logged_in_) {
       // An error can quote its command's arguments, and so the password.
       const std::string code = reply.text.substr(0, reply.text.find(' '));
-      if (!reply.ok()) return end(ReplyKind::error, fmt::format("the login was refused ({})", code));
+      if (!reply.ok())
+        return end(ReplyKind::error, fmt::format("the login was refused ({})", code), Refusal::login);
       logged_in_ = true;
       return flush();
     }
@@ -196,22 +237,27 @@ class RedisConnection::Session : public std::enable_shared_from_this<Session> {
     waiting_.pop_front();
   }
 
-  void deliver(OnReply receiver, RedisReply reply) {
+  void deliver(OnReply receiver, Reply reply) {
     asio::post(io_, [alive = alive_, receiver = std::move(receiver), reply = std::move(reply)] {
       if (*alive) receiver(reply);
     });
   }
 
   asio::io_context& io_;
-  config::Redis redis_;
+  config::Redis login_;
   std::function<void()> on_lost_;
   std::shared_ptr<bool> alive_;
   asio::generic::stream_protocol::socket socket_;
+  bool listens_first_;
+  Alarm listening_;
   std::unique_ptr<Lookup> lookup_;
   std::deque<Candidate> candidates_;
   std::string connect_failure_ = "the host name is unknown";
   bool refused_ = false;   // By one of this host's own addresses.
   bool in_doubt_ = false;  // Another address failed in a way that leaves room for a server behind it.
+  bool accepted_ = false;
+  bool heard_ = false;
+  bool hung_up_ = false;
   bool logged_in_ = false;
   bool served_ = false;
   bool ended_ = false;
@@ -223,32 +269,45 @@ class RedisConnection::Session : public std::enable_shared_from_this<Session> {
   std::unique_ptr<redisReader, decltype(&redisReaderFree)> reader_{redisReaderCreate(), redisReaderFree};
 };
 
-std::string location_of(const config::Redis& redis) {
-  return redis.unix_socket.empty() ? to_text(redis.address) : redis.unix_socket;
+std::string location_of(const config::Redis& login) {
+  return login.unix_socket.empty() ? to_text(login.address) : login.unix_socket;
 }
 
-RedisConnection::RedisConnection(asio::io_context& io, config::Redis redis, std::function<void()> on_lost)
-    : io_(io), redis_(std::move(redis)), on_lost_(std::move(on_lost)) {}
+Connection::Connection(asio::io_context& io, config::Redis login, std::function<void()> on_lost)
+    : io_(io), login_(std::move(login)), on_lost_(std::move(on_lost)) {}
 
-RedisConnection::~RedisConnection() {
+Connection::~Connection() {
   *alive_ = false;
   close();
 }
 
-void RedisConnection::call(const Words& command, OnReply on_reply) {
+void Connection::call(const Words& command, OnReply on_reply) {
   if (!session_ || session_->ended()) {
-    session_ = std::make_shared<Session>(*this);
+    session_ = std::make_shared<Session>(*this, session_ && session_->hung_up_unheard());
     session_->open();
   }
   session_->call(command, std::move(on_reply));
 }
 
-void RedisConnection::close() {
+void Connection::close() {
   if (session_) session_->end(ReplyKind::lost, "the connection was closed");
 }
 
-bool RedisConnection::ready() const { return session_ && session_->ready(); }
-std::size_t RedisConnection::unanswered() const { return session_ ? session_->unanswered() : 0; }
-int RedisConnection::descriptor() const { return session_ ? session_->descriptor() : -1; }
+void Connection::withdraw_unsent() {
+  if (!ready()) close();
+}
 
-}  // namespace tanist::controller
+void Connection::change_login(const std::string& user, const std::string& password) {
+  if (user == login_.user && password == login_.password) return;
+  login_.user = user;
+  login_.password = password;
+  if (ready()) session_->log_in_again(login_);
+}
+
+std::string Connection::user() const { return session_ ? session_->user() : ""; }
+bool Connection::was_accepted() const { return session_ && session_->accepted(); }
+bool Connection::ready() const { return session_ && session_->ready(); }
+std::size_t Connection::unanswered() const { return session_ ? session_->unanswered() : 0; }
+int Connection::descriptor() const { return session_ ? session_->descriptor() : -1; }
+
+}  // namespace tanist::controller::redis
