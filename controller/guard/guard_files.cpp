@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <mutex>
+#include <sstream>
 #include <thread>
 #include <utility>
 
@@ -20,6 +21,11 @@ namespace {
 
 constexpr Duration kLastWritePatience = 2s;
 constexpr int kMarkerVersion = 1;
+constexpr int kKillVersion = 1;
+
+void complain_of(const std::filesystem::path& path) {
+  log::error("Cannot update {}: {}.", path.string(), std::generic_category().message(errno));
+}
 
 // A guard with no lock is better than no guard, so a failure here is only logged.
 UniqueFd take_guard_lock(const std::filesystem::path& path) {
@@ -61,42 +67,81 @@ void write_marker(const std::filesystem::path& path, const std::optional<GuardMa
   } else {
     written = ::unlink(path.c_str()) == 0 || errno == ENOENT;
   }
-  if (!written) log::error("Cannot update {}: {}.", path.string(), std::generic_category().message(errno));
+  if (!written) complain_of(path);
+}
+
+// One to a line. A line that cannot be read is passed over.
+std::vector<Killed> read_kills(const std::filesystem::path& path) {
+  std::vector<Killed> kills;
+  std::ifstream file(path);
+  for (std::string line; kills.size() < kMaxUntoldKills && std::getline(file, line);) {
+    std::istringstream words(line);
+    int version = 0;
+    std::int64_t epoch = 0;
+    bool for_successor = false;
+    if (!(words >> version >> epoch >> for_successor) || version != kKillVersion) continue;
+    kills.push_back(
+        {Epoch{epoch}, for_successor ? KillWarrant::successor_waiting : KillWarrant::lease_lapsing});
+    std::getline(words >> std::ws, kills.back().cause);
+  }
+  return kills;
+}
+
+void append_kill(const std::filesystem::path& path, const Killed& killed) {
+  std::ofstream file(path, std::ios::app);
+  file << kKillVersion << ' ' << static_cast<std::int64_t>(killed.epoch) << ' '
+       << (killed.warrant == KillWarrant::successor_waiting) << ' ' << log::one_line(killed.cause) << '\n';
+  if (!file.flush()) complain_of(path);
 }
 
 }  // namespace
 
 struct GuardFiles::Worker {
+  // What has yet to be written.
+  struct Changes {
+    [[nodiscard]] bool any() const { return settings || marker_changed || forget_kills || !kills.empty(); }
+
+    std::optional<GuardSettings> settings;
+    bool marker_changed = false;
+    std::optional<GuardMarker> marker;
+    bool forget_kills = false;
+    std::vector<Killed> kills;
+  };
+
   void run(const std::filesystem::path& directory, const OnLocked& on_locked) {
     const UniqueFd file_lock = take_guard_lock(directory / "guard.lock");
     const std::filesystem::path marker = directory / "guard.armed";
-    const std::optional<GuardMarker> found = read_marker(marker);
+    const std::filesystem::path kills = directory / "guard.killed";
+    const std::optional<GuardMarker> left_armed = read_marker(marker);
+    const std::vector<Killed> untold = read_kills(kills);
     std::unique_lock lock(mutex);
-    wanted = written = found;
-    if (!closing) on_locked(found);
+    if (!closing) on_locked(left_armed, untold);
     while (true) {
-      changed.wait(lock, [this] { return closing || unsaved || wanted != written; });
-      if (const auto settings = std::exchange(unsaved, std::nullopt)) {
-        lock.unlock();
-        save_guard_settings(*settings);
-        lock.lock();
-        continue;
-      }
-      if (wanted == written) return;
-      const std::optional<GuardMarker> next = wanted;
+      changed.wait(lock, [this] { return closing || pending.any(); });
+      if (!pending.any()) return;
+      const Changes next = std::exchange(pending, {});
+      writing = true;
       lock.unlock();
-      write_marker(marker, next);
+      if (next.settings) save_guard_settings(*next.settings);
+      if (next.forget_kills && ::unlink(kills.c_str()) != 0 && errno != ENOENT) complain_of(kills);
+      for (const Killed& killed : next.kills) append_kill(kills, killed);
+      if (next.marker_changed) write_marker(marker, next.marker);
       lock.lock();
-      written = next;
+      writing = false;
       changed.notify_all();
     }
   }
 
+  void change(const std::function<void(Changes&)>& edit) {
+    const std::lock_guard lock(mutex);
+    edit(pending);
+    changed.notify_all();
+  }
+
   std::mutex mutex;
   std::condition_variable changed;
-  std::optional<GuardMarker> wanted;
-  std::optional<GuardMarker> written;
-  std::optional<GuardSettings> unsaved;
+  Changes pending;
+  bool writing = false;
   bool closing = false;
 };
 
@@ -109,19 +154,27 @@ GuardFiles::~GuardFiles() {
   std::unique_lock lock(worker_->mutex);
   worker_->closing = true;
   worker_->changed.notify_all();
-  worker_->changed.wait_for(lock, kLastWritePatience, [this] { return worker_->wanted == worker_->written; });
+  worker_->changed.wait_for(lock, kLastWritePatience,
+                            [this] { return !worker_->pending.any() && !worker_->writing; });
 }
 
 void GuardFiles::save(GuardSettings settings) {
-  const std::lock_guard lock(worker_->mutex);
-  worker_->unsaved = std::move(settings);
-  worker_->changed.notify_all();
+  worker_->change([&](Worker::Changes& pending) { pending.settings = std::move(settings); });
 }
 
 void GuardFiles::set_marker(std::optional<GuardMarker> armed_for) {
-  const std::lock_guard lock(worker_->mutex);
-  worker_->wanted = std::move(armed_for);
-  worker_->changed.notify_all();
+  worker_->change([&](Worker::Changes& pending) {
+    pending.marker_changed = true;
+    pending.marker = std::move(armed_for);
+  });
+}
+
+void GuardFiles::keep_kill(Killed killed) {
+  worker_->change([&](Worker::Changes& pending) { pending.kills.push_back(std::move(killed)); });
+}
+
+void GuardFiles::forget_kills() {
+  worker_->change([](Worker::Changes& pending) { pending.forget_kills = true; });
 }
 
 }  // namespace tanist::controller

@@ -3,222 +3,152 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <deque>
 #include <system_error>
+#include <thread>
 #include <utility>
 
-#include <asio/io_context.hpp>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "controller/guard/channel.h"
-#include "controller/guard/protocol.h"
+#include "controller/guard/guard_supervisor.h"
+#include "support/alarm.h"
 #include "support/log.h"
-#include "support/overloaded.h"
+#include "support/mailbox.h"
 #include "support/spawn.h"
-#include "support/timer.h"
 
 namespace tanist::controller {
 namespace {
 
-// Silence is counted in beats and not read off the clock, so that a stall of our own is not held against the
-// guard, which may be demoting for that very reason.
-constexpr int kBeatsPerSession = 20;
-constexpr int kSilentBeatsArmed = 4;
-// For a guard that is not armed, or has yet to say its first word: a new one would be no quicker.
-constexpr int kSilentBeatsAtEase = 40;
-
 constexpr Duration kSweepInterval = 5ms;
-constexpr Duration kRestartDelayStep = 100ms;
-constexpr int kMaxRestartSteps = 10;
-// A guard that lasted this long is replaced at once.
-constexpr Duration kSteadyLife = 5s;
+
+// Kills what is left in a killed guard's session, where its hooks run, and returns the groups that outlast
+// the order's patience. Going by the session also finds a hook that the guard had no time to tell us of.
+std::vector<pid_t> sweep_session(const Child& guard, const supervisor_effect::Dismiss& order) {
+  const Instant give_up_at = Clock::now() + order.patience;
+  while (true) {
+    // Looked at first, since a guard that is still dying may yet add a hook.
+    const bool dead = has_exited(guard.pidfd);
+    std::vector<pid_t> groups = running_groups_in_session(guard.pid);
+    std::erase_if(groups, [&](pid_t group) { return std::ranges::count(order.spared, group) != 0; });
+    for (const pid_t group : groups) ::kill(-group, SIGKILL);
+    if ((dead && groups.empty()) || Clock::now() >= give_up_at) return groups;
+    std::this_thread::sleep_for(kSweepInterval);
+  }
+}
 
 }  // namespace
 
-class GuardLink::Supervisor : public std::enable_shared_from_this<Supervisor> {
+// Carries out GuardSupervisor's decisions.
+class GuardLink::Driver : public std::enable_shared_from_this<Driver> {
  public:
-  Supervisor(asio::io_context& io, const config::Settings& settings, OnReport on_report, std::string program)
-      : io_(io),
-        settings_(guard_settings(settings)),
-        beat_(settings.coordination.session_timeout / kBeatsPerSession),
-        on_report_(std::move(on_report)),
-        program_(std::move(program)),
-        timer_(io) {}
+  Driver(asio::io_context& io, const config::Settings& settings, OnReport on_report, std::string program)
+      : io_(io), supervisor_(settings), on_report_(std::move(on_report)), program_(std::move(program)) {}
 
-  void start() {
-    started_at_ = Clock::now();
-    try {
-      launch();
-    } catch (const std::system_error& error) {
-      const std::string why = fmt::format("could not start: {}", error.what());
-      return after(0s, [this, why] { replace(why); });
+  void step(const SupervisorEvent& event) {
+    const auto self = shared_from_this();  // A report may end the link.
+    for (const SupervisorEffect& effect : supervisor_.step(Clock::now(), event)) {
+      std::visit([this](const auto& chosen) { carry_out(chosen); }, effect);
+      if (stopped_) return;
     }
-    tell(settings_);
-    if (grant_) tell(GuardRequest(*grant_));
-    for (const RunAction& request : outstanding_) tell(GuardRequest(request));
-    beat();
+    if (std::exchange(wake_at_, supervisor_.wake_at()) == supervisor_.wake_at()) return;
+    alarm_.at(wake_at_, [this] {
+      wake_at_ = kNever;
+      step(supervisor_event::Tick{});
+    });
   }
 
   void stop() {
     stopped_ = true;
-    timer_.cancel();
+    alarm_.cancel();
     channel_.reset();
     if (guard_.pid != 0) reap_later(guard_.pid);
   }
 
-  void send(const GuardRequest& request) {
-    if (const auto* arm = std::get_if<Arm>(&request)) {
-      if (arm->epoch <= void_through_) return;
-      if (!grant_ || std::pair(arm->epoch, arm->demote_at) >= std::pair(grant_->epoch, grant_->demote_at)) {
-        grant_ = *arm;
-      }
-    } else {
-      outstanding_.push_back(std::get<RunAction>(request));
-    }
-    tell(request);
-  }
-
-  void reload(const config::Settings& settings) {
-    settings_.service.hooks = settings.hooks;
-    settings_.look_interval = guard_settings(settings).look_interval;
-    tell(settings_);
-  }
-
  private:
-  void launch() {
-    std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-      throw std::system_error(errno, std::generic_category(), "socketpair");
+  void carry_out(supervisor_effect::Launch /*effect*/) {
+    try {
+      std::array<int, 2> ends{};
+      if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        throw std::system_error(errno, std::generic_category(), "socketpair");
+      }
+      UniqueFd ours(ends[0]);
+      const UniqueFd theirs(ends[1]);
+      guard_ = spawn_without_waiting(
+          {{"tanist", "guard"}},
+          {.program = program_, .standard = {theirs.get(), -1, STDERR_FILENO}, .own_session = true});
+      channel_.emplace(
+          io_, std::move(ours), [this](std::string_view bytes) { on_message(bytes); },
+          [this] { on_closed(); });
+    } catch (const std::system_error& error) {
+      mailbox_.post([this, lost = not_started(error)] { step(lost); });
     }
-    UniqueFd ours(ends[0]);
-    const UniqueFd theirs(ends[1]);
-    guard_ = spawn({{"tanist", "guard"}},
-                   {.program = program_, .standard = {theirs.get(), -1, STDERR_FILENO}, .own_session = true});
-    channel_.emplace(
-        io_, std::move(ours), [this](std::string_view bytes) { on_message(bytes); },
-        [this] { replace("died"); });
-    heard_ = false;
-    silent_beats_ = 0;
-    daemons_.clear();
   }
 
-  void beat() {
-    if (silent_beats_ >= (grant_ && heard_ ? kSilentBeatsArmed : kSilentBeatsAtEase)) {
-      return replace("stopped responding");
-    }
-    if (silent_beats_++ == 0) tell(GuardPing{});
-    after(beat_, [this] { beat(); });
-  }
-
-  void on_message(std::string_view bytes) {
-    const std::optional<FromGuard> message = decode_from_guard(bytes);
-    if (!message) return replace("sent a malformed message");
-    heard_ = true;
-    silent_beats_ = 0;
-    std::visit(Overloaded{[](GuardPing) {}, [this](GrantEnded ended) { on_grant_ended(ended.epoch); },
-                          [this](const Daemons& daemons) { daemons_ = daemons.groups; },
-                          [this](const GuardReport& report) { on_report(report); }},
-               *message);
-  }
-
-  void on_grant_ended(Epoch epoch) {
-    void_through_ = std::max(void_through_, std::optional(epoch));
-    if (grant_ && grant_->epoch == epoch) grant_.reset();
-  }
-
-  void on_report(const GuardReport& report) {
-    const auto self = shared_from_this();
-    if (const auto* finished = std::get_if<ActionFinished>(&report)) {
-      std::erase_if(outstanding_, [&](const RunAction& request) { return request.id == finished->id; });
-    } else if (const auto* lapsed = std::get_if<LeaseLapsed>(&report)) {
-      // A successor must carry on with this demotion, whatever grant crossed the news of it.
-      void_through_ = std::max(void_through_, std::optional(lapsed->epoch));
-      if (grant_ && grant_->epoch == lapsed->epoch)
-        grant_->demote_at = std::min(grant_->demote_at, Clock::now());
-    }
-    on_report_(report);
-  }
-
-  void replace(const std::string& why) {
-    log::error("The guard {}; starting another.", why);
-    if (guard_.pid != 0) send_signal(guard_.pidfd, SIGKILL);
+  void carry_out(const supervisor_effect::Dismiss& order) {
+    log::error("The guard {}; starting another.", order.why);
     channel_.reset();
-    if (Clock::now() - started_at_ >= kSteadyLife) restart_steps_ = 0;
-    sweep(Clock::now() + kKillPatience, "the guard " + why, outstanding_.size());
-  }
-
-  // Kills what is left in the old guard's session, where its hooks run. Going by the session also finds a
-  // hook that the guard had no time to tell us of.
-  void sweep(Instant give_up_at, const std::string& why, std::size_t doomed_requests) {
-    std::vector<pid_t> groups;
-    // Looked at first, since a guard that is still dying may yet add a hook.
-    const bool dead = guard_.pid == 0 || has_exited(guard_.pidfd);
-    if (guard_.pid != 0) groups = running_groups_in_session(guard_.pid);
-    std::erase_if(groups,
-                  [this](pid_t group) { return std::ranges::find(daemons_, group) != daemons_.end(); });
-    for (const pid_t group : groups) ::kill(-group, SIGKILL);
-    if ((!dead || !groups.empty()) && Clock::now() < give_up_at) {
-      return after(kSweepInterval, [=, this] { sweep(give_up_at, why, doomed_requests); });
-    }
-    if (!groups.empty()) log::error("The old guard's process group {} cannot be killed.", groups.front());
-    if (guard_.pid != 0) reap_later(std::exchange(guard_, {}).pid);
-    after(kRestartDelayStep * restart_steps_, [this] { start(); });
-    restart_steps_ = std::min(restart_steps_ + 1, kMaxRestartSteps);
-    fail_oldest_requests(doomed_requests, why);
-  }
-
-  void fail_oldest_requests(std::size_t count, const std::string& why) {
-    const auto self = shared_from_this();
-    for (; count > 0 && !stopped_; --count) {
-      const std::uint64_t id = outstanding_.front().id;
-      outstanding_.pop_front();
-      on_report_(ActionFinished{.id = id, .detail = why});
+    if (guard_.pid == 0) return mailbox_.post([this] { on_swept({}); });
+    send_signal(guard_.pidfd, SIGKILL);
+    // Off the loop, since the time that it takes grows with the host's processes.
+    const auto sweep = [this, order, guard = std::make_shared<Child>(std::exchange(guard_, {})),
+                        post = mailbox_.sender()] {
+      post([this, left = sweep_session(*guard, order)] { on_swept(left); });
+      reap_later(guard->pid);
+    };
+    try {
+      std::thread(sweep).detach();
+    } catch (const std::system_error&) {
+      sweep();  // A promote hook must not outlive its guard, even on a host that is out of threads.
     }
   }
 
-  // Replaces whatever was scheduled before.
-  void after(Duration delay, std::function<void()> next) {
-    timer_.expires_after(delay);
-    timer_.async_wait([self = shared_from_this(), turn = ++turn_, next = std::move(next)](std::error_code) {
-      if (!self->stopped_ && turn == self->turn_) next();
-    });
-  }
-
-  void tell(const ToGuard& message) {
+  void carry_out(const ToGuard& message) {
     if (channel_) channel_->send(encode(message));
   }
 
+  void carry_out(const GuardReport& report) { on_report_(report); }
+
+  void on_message(std::string_view bytes) {
+    const std::optional<FromGuard> message = decode_from_guard(bytes);
+    message ? step(*message) : step(supervisor_event::GuardLost{"sent a malformed message"});
+  }
+
+  void on_closed() {
+    const int error = *guard_.start_error;
+    step(error != 0 ? not_started({error, std::generic_category(), program_})
+                    : supervisor_event::GuardLost{"died"});
+  }
+
+  void on_swept(const std::vector<pid_t>& left) {
+    if (!left.empty()) log::error("The old guard's process group {} is still there.", left.front());
+    step(supervisor_event::Dismissed{});
+  }
+
+  static supervisor_event::GuardLost not_started(const std::system_error& error) {
+    return {fmt::format("could not start: {}", error.what())};
+  }
+
   asio::io_context& io_;
-  GuardSettings settings_;
-  Duration beat_;
+  GuardSupervisor supervisor_;
   OnReport on_report_;
   std::string program_;
-  Timer timer_;
-  std::uint64_t turn_ = 0;
-  bool stopped_ = false;
-
+  Alarm alarm_{io_};
+  Instant wake_at_ = kNever;
+  Mailbox mailbox_{io_};
   Child guard_;
   std::optional<GuardChannel> channel_;  // Absent between one guard and the next.
-  Instant started_at_;
-  int restart_steps_ = 0;
-  bool heard_ = false;
-  int silent_beats_ = 0;
-  std::vector<pid_t> daemons_;
-
-  std::optional<Arm> grant_;
-  std::optional<Epoch> void_through_;
-  std::deque<RunAction> outstanding_;  // Oldest first.
+  bool stopped_ = false;
 };
 
 GuardLink::GuardLink(asio::io_context& io, const config::Settings& settings, OnReport on_report,
                      std::string program)
-    : supervisor_(std::make_shared<Supervisor>(io, settings, std::move(on_report), std::move(program))) {
-  supervisor_->start();
+    : driver_(std::make_shared<Driver>(io, settings, std::move(on_report), std::move(program))) {
+  driver_->step(supervisor_event::Tick{});
 }
 
-GuardLink::~GuardLink() { supervisor_->stop(); }
-void GuardLink::send(const GuardRequest& request) { supervisor_->send(request); }
-void GuardLink::reload(const config::Settings& settings) { supervisor_->reload(settings); }
+GuardLink::~GuardLink() { driver_->stop(); }
+void GuardLink::send(const GuardRequest& request) { driver_->step(request); }
+void GuardLink::reload(const config::Settings& settings) { driver_->step(guard_settings(settings)); }
 
 }  // namespace tanist::controller

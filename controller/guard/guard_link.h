@@ -10,10 +10,7 @@
 
 namespace tanist::controller {
 
-// The sidecar's side of its guard: starts the process, and keeps one running.
-//
-// A guard that dies, or is silent for a fifth of the session timeout while armed, is killed with the hooks
-// that it was running. Its successor gets the current grant, and the outstanding actions fail.
+// The sidecar's side of its guard: starts the process, and keeps one running as GuardSupervisor decides.
 //
 // Nothing here blocks, and `on_report` is called from the loop, never from inside a method. Not thread-safe.
 class GuardLink {
@@ -30,12 +27,13 @@ class GuardLink {
   GuardLink& operator=(const GuardLink&) = delete;
 
   void send(const GuardRequest& request);
-  // Later actions use these hooks and this health interval. The rest needs a restart.
+  // Takes the hooks, the limits, the preset's user and password, and the health interval. The rest needs a
+  // restart.
   void reload(const config::Settings& settings);
 
  private:
-  class Supervisor;
-  std::shared_ptr<Supervisor> supervisor_;
+  class Driver;
+  std::shared_ptr<Driver> driver_;
 };
 
 }  // namespace tanist::controller

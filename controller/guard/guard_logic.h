@@ -10,6 +10,7 @@
 
 #include "controller/guard/marker.h"
 #include "controller/guard/messages.h"
+#include "controller/guard/service_record.h"
 #include "controller/guard/watchdog_logic.h"
 #include "controller/services/task.h"
 #include "support/log.h"
@@ -18,7 +19,8 @@ namespace tanist::controller {
 
 // Requests that await their answer. Any more are refused, except a demote, which is still carried out.
 inline constexpr std::size_t kMaxOpenRequests = 64;
-// How often a guard whose sidecar is gone tries to demote before it gives up.
+// How often a guard whose sidecar is gone tries to demote before it gives up. Tries do not count while
+// there is a kill to wait for.
 inline constexpr int kMaxAttemptsAlone = 5;
 
 struct GuardPolicy {
@@ -28,10 +30,17 @@ struct GuardPolicy {
 };
 
 namespace guard_event {
-// The guard before this one has finished. Until then, nothing is looked at or done.
+// The guard before this one has finished, and its files have been read. Nothing is looked at or done until
+// then, or until a grant: only a sidecar whose earlier guards are dead gives one.
 struct Started {
   std::optional<GuardMarker> left_armed;
-  bool killable = false;  // The process that the marker names can still be killed.
+  bool killable = false;       // The process that the marker names can still be killed.
+  std::vector<Killed> untold;  // As kept by KeepKill.
+};
+// This guard replaces one of the same sidecar.
+struct TookOver {
+  Handoff handoff;
+  bool killable = false;
 };
 struct Tick {};
 struct TaskEnded {
@@ -48,7 +57,7 @@ struct SidecarGone {};
 using GuardEvent =
     std::variant<guard_event::Started, guard_event::Tick, guard_event::TaskEnded, guard_event::KillEnded,
                  guard_event::TaskProgressed, guard_event::ServiceChanged, guard_event::SidecarGone, Look,
-                 Arm, RunAction, GuardPolicy, WatchdogFed>;
+                 Arm, RunAction, GuardPolicy, WatchdogFed, guard_event::TookOver, KillHeard>;
 
 namespace guard_effect {
 // Answered by a Look, unless it is cancelled.
@@ -72,6 +81,11 @@ struct Armed {
 struct Disarmed {
   std::optional<Epoch> grant;  // The one that has ended; absent when the marker was an earlier guard's.
 };
+// Adds to the file of kills that no sidecar has heard of. The second removes that file.
+struct KeepKill {
+  Killed killed;
+};
+struct ForgetKills {};
 struct Note {
   log::Level level{};
   std::string text;
@@ -83,7 +97,8 @@ struct Exit {
 
 using GuardEffect = std::variant<guard_effect::StartLook, guard_effect::CancelLook, guard_effect::StartTask,
                                  guard_effect::CancelTask, guard_effect::StartKill, guard_effect::Armed,
-                                 guard_effect::Disarmed, guard_effect::Note, guard_effect::Exit, GuardReport>;
+                                 guard_effect::Disarmed, guard_effect::Note, guard_effect::Exit,
+                                 guard_effect::KeepKill, guard_effect::ForgetKills, Handoff, GuardReport>;
 
 struct GuardDecision {
   std::vector<GuardEffect> effects;       // To be carried out in order.
@@ -95,12 +110,17 @@ struct GuardDecision {
 //
 // Invariants: tasks never overlap each other or a look. A promotion runs only under a live grant for its
 // epoch. Only a confirmed demotion disarms, and grants for that epoch or an older one are void after it.
+// Nothing is killed without a warrant.
 class GuardLogic {
  public:
   explicit GuardLogic(GuardPolicy policy) : policy_(policy) {}
 
   [[nodiscard]] GuardDecision step(Instant now, const GuardEvent& event);
   [[nodiscard]] bool armed() const { return grant_.has_value(); }
+  // Whether the service should take on this process from an earlier guard, rather than keep what it has.
+  [[nodiscard]] bool wants_process(const std::string& process) const {
+    return !process.empty() && service_.process().empty();
+  }
 
  private:
   using RequestIds = std::vector<std::uint64_t>;
@@ -109,22 +129,23 @@ class GuardLogic {
   struct Job {
     RunAction request;
     std::optional<TaskResult> result;
+    Instant yields_at = kNever;  // From then on, the next action does not wait for its look.
   };
 
   struct OpenLook {
-    Instant overdue_at;
+    Instant overdue_at;  // From then on it counts as hung.
     RequestIds observers;
+    std::optional<Look> partial;
   };
 
   enum class Progress { not_run, running, succeeded, failed };
 
-  // One try at demoting: the demote, a kill if that is called for, and a look after each.
+  // One try at demoting: the demote and a look. A warrant adds a kill at any point, and a look after that.
   struct Attempt {
     Progress demote = Progress::not_run;
     Progress kill = Progress::not_run;
     bool by_drain = false;  // The demote that succeeded was an earlier drain.
-    bool doubted = false;   // A look has failed to bear the demote out.
-    bool promotion_at_large = false;
+    bool doubted = false;   // A look has failed to confirm the demotion.
     std::string trouble;
   };
 
@@ -135,12 +156,22 @@ class GuardLogic {
     RequestIds cut_short;
     std::optional<Attempt> attempt;  // Absent between attempts.
     Instant retry_at;
-    Instant kill_at = kNever;  // Of a grant that a newer one has replaced since, or an earlier guard's.
-    bool deadline_met = false;
+    Instant kill_at = kNever;        // Of a grant that a newer one has replaced since, or an earlier guard's.
+    bool successor_waiting = false;  // One of the askers has said so.
+    bool promotion_at_large = false;
+    std::optional<Killed> kill;  // The latest that was begun.
+    std::string last_trouble;
     int failures = 0;
     int failures_alone = 0;
   };
 
+  struct UntoldKill {
+    Killed killed;
+    bool on_file = false;
+  };
+
+  void on_started(const guard_event::Started& started);
+  void on_sidecar_gone();
   void on_arm(const Arm& arm);
   void on_request(const RunAction& request);
   void on_task_ended(const TaskResult& result);
@@ -150,6 +181,7 @@ class GuardLogic {
 
   void advance();
   void keep_marker();
+  void keep_handoff();
   void advance_watchdog();
   void report_cover();
   void advance_jobs();
@@ -165,25 +197,38 @@ class GuardLogic {
   [[nodiscard]] std::size_t open_requests() const;
   [[nodiscard]] Instant next_wake() const;
   void note(log::Level level, std::string text);
+  [[nodiscard]] Observation nothing_seen() const;
 
-  // In guard_demotion.cpp.
   void enforce_lease();
   void begin_demotion(Epoch epoch);
+  void demand_kill();
   void advance_demotion();
-  void start_kill();
+  void settle_for_partial_look();
+  void report_hung_look();
   void on_demote_ended(const TaskResult& result);
-  void on_kill_ended(const TaskResult& result);
   void judge_attempt(const Look& look);
+  [[nodiscard]] bool confirms(const Look& look) const;
+  void on_confirmed();
   void end_attempt(bool confirmed, const Observation& observation);
+  void answer_askers(const std::string& failure, const Observation& observation);
+  void plan_retry();
   void disarm();
-  [[nodiscard]] Instant kill_deadline() const;
   [[nodiscard]] bool attempting() const { return demotion_ && demotion_->attempt; }
-  [[nodiscard]] bool killable() const { return policy_.has_kill_hook || seen_killable_; }
+
+  [[nodiscard]] std::optional<KillWarrant> kill_warrant() const;
+  [[nodiscard]] bool killable() const { return policy_.has_kill_hook || service_.killable(); }
+  [[nodiscard]] bool kill_could_help() const;
+  [[nodiscard]] bool look_may_spare_it() const;
+  [[nodiscard]] Instant kill_deadline() const;
+  void start_kill(KillWarrant warrant);
+  void on_kill_ended(const TaskResult& result);
+  void report_kill(const Killed& killed, bool on_file);
+  void on_kill_heard();
 
   GuardPolicy policy_;
   Instant now_;
   std::vector<GuardEffect> effects_;
-  bool started_ = false;
+  bool acting_ = false;  // It has the lock, or has had a grant.
   bool alone_ = false;
   bool exited_ = false;
 
@@ -203,10 +248,10 @@ class GuardLogic {
   std::optional<OpenLook> look_;
   RequestIds observers_;  // They wait for a look that has not begun.
   Instant next_look_at_ = Instant::min();
-  bool seen_killable_ = false;
-  std::string seen_process_;
-  bool seen_active_ = false;
   bool look_failing_ = false;
+  ServiceRecord service_;
+  Handoff handed_off_;
+  std::deque<UntoldKill> untold_kills_;  // Reported, with no receipt yet. Oldest first.
 
   WatchdogLogic watchdog_;
   std::optional<WatchdogOrder> watchdog_order_;

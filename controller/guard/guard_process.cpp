@@ -1,5 +1,6 @@
 #include "controller/guard/guard_process.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <utility>
@@ -22,6 +23,9 @@
 
 namespace tanist::controller {
 namespace {
+
+// Timers do not count a suspend, so an armed guard reads the clock at least this often.
+constexpr Duration kLongestArmedSleep = 100ms;
 
 GuardPolicy policy_of(const GuardSettings& settings) {
   return {settings.look_interval, settings.service.hooks.kill.has_value(), settings.watchdog.mode};
@@ -49,11 +53,12 @@ class GuardDriver {
                                .on_progress = [this] { step(guard_event::TaskProgressed{}); }});
       if (settings.virtual_ip) add_virtual_ip(*settings.virtual_ip);
       watchdog_.emplace(settings.watchdog.device);
-      files_.emplace(settings.state_dir, [this](const std::optional<GuardMarker>& left_armed) {
-        asio::post(io_, [this, left_armed] {
-          step(guard_event::Started{left_armed, left_armed && service_->inherit(left_armed->process)});
-        });
-      });
+      files_.emplace(settings.state_dir,
+                     [this](const std::optional<GuardMarker>& marker, const std::vector<Killed>& kills) {
+                       asio::post(io_, [this, marker, kills] {
+                         step(guard_event::Started{marker, marker && inherit(marker->process), kills});
+                       });
+                     });
     }
     if (channel_) files_->save(settings);
     step(policy_of(settings));
@@ -82,11 +87,19 @@ class GuardDriver {
     service_ = std::move(wrapper);
   }
 
+  bool inherit(const std::string& process) {
+    return logic_.wants_process(process) && service_->inherit(process);
+  }
+
   void on_message(std::string_view bytes) {
     const std::optional<ToGuard> message = decode_to_guard(bytes);
     if (!message || (!service_ && !std::holds_alternative<GuardSettings>(*message))) return on_sidecar_gone();
     std::visit(Overloaded{[this](const GuardSettings& settings) { configure(settings); },
                           [this](GuardPing ping) { tell(ping); },
+                          [this](const Handoff& handoff) {
+                            step(guard_event::TookOver{handoff, inherit(handoff.process)});
+                          },
+                          [this](KillHeard heard) { step(heard); },
                           [this](const GuardRequest& request) {
                             std::visit([this](const auto& event) { step(event); }, request);
                           }},
@@ -101,7 +114,8 @@ class GuardDriver {
       std::visit([this](const auto& chosen) { carry_out(chosen); }, effect);
     }
     if (fed) return step(*fed);
-    timer_.expires_at(decision.wake_at);
+    timer_.expires_at(
+        std::min(decision.wake_at, logic_.armed() ? Clock::now() + kLongestArmedSleep : kNever));
     timer_.async_wait([this](std::error_code error) {
       if (!error) step(guard_event::Tick{});
     });
@@ -132,6 +146,9 @@ class GuardDriver {
   void carry_out(guard_effect::CancelLook /*effect*/) { service_->cancel_look(); }
   void carry_out(guard_effect::CancelTask /*effect*/) { service_->cancel_task(); }
   void carry_out(const guard_effect::Armed& armed) { files_->set_marker(armed.marker); }
+  void carry_out(const guard_effect::KeepKill& keep) { files_->keep_kill(keep.killed); }
+  void carry_out(guard_effect::ForgetKills /*effect*/) { files_->forget_kills(); }
+  void carry_out(const Handoff& handoff) { tell(handoff); }
 
   void carry_out(guard_effect::Disarmed disarmed) {
     files_->set_marker(std::nullopt);

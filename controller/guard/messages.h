@@ -69,7 +69,8 @@ struct ActionFinished {
   Observation observation;  // Taken after the action.
 };
 
-// Sent at least once a second, and at once when the service dies. Never a look that overlapped an action.
+// Sent after each look, once a second while one hangs, and at once when the service dies. Never a look that
+// overlapped an action.
 struct Observed {
   Observation observation;
 };
@@ -93,6 +94,9 @@ struct Killed {
   KillWarrant warrant{};
   std::string cause;  // What kept it from demoting, as a clause.
 };
+
+// The supervisor's receipt for a Killed.
+struct KillHeard {};
 
 using GuardReport = std::variant<ActionFinished, Observed, LeaseLapsed, Progressed, Killed>;
 

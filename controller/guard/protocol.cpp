@@ -27,8 +27,6 @@ TANIST_GUARD_FIELDS(config::Hooks, timeout, promote, demote, kill, follow, role,
 TANIST_GUARD_FIELDS(config::Redis, address, unix_socket, user, password)
 TANIST_GUARD_FIELDS(config::Postgresql, data_dir, bin_dir, config_file, port, user, password, synchronous,
                     reclone)
-TANIST_GUARD_FIELDS(ServiceSettings, cluster, node, hooks, preset, handover_timeout, address, state_dir,
-                    max_saved_bytes)
 TANIST_GUARD_FIELDS(config::Watchdog, mode, device)
 TANIST_GUARD_FIELDS(config::VirtualIp, address, prefix, interface)
 TANIST_GUARD_FIELDS(GuardSettings, service, state_dir, look_interval, log_level, watchdog, virtual_ip,
@@ -51,7 +49,16 @@ TANIST_GUARD_FIELDS(Progressed, id)
 TANIST_GUARD_FIELDS(Killed, epoch, warrant, cause)
 TANIST_GUARD_FIELDS(GrantEnded, epoch)
 TANIST_GUARD_FIELDS(Daemons, groups)
+TANIST_GUARD_FIELDS(Handoff, process, promotion_in_doubt)
 #undef TANIST_GUARD_FIELDS
+
+// Those that are stored.
+template <typename T>
+  requires std::same_as<std::remove_const_t<T>, ServiceSettings>
+auto fields_of(T& value) {
+  auto& [cluster, node, hooks, preset, handover_timeout, address, state_dir, max_saved_bytes] = value;
+  return std::tie(cluster, node, hooks, preset, handover_timeout, address, state_dir);
+}
 
 template <typename T>
 concept WireNumber = std::is_integral_v<T> || std::is_enum_v<T>;
@@ -62,6 +69,12 @@ struct MessageWriter {
   void put(Instant value) { put(value.time_since_epoch()); }
   void put(const std::string& value) { out.buffer(value); }
   void put(GuardPing /*empty*/) {}
+  void put(KillHeard /*empty*/) {}
+
+  void put(const ServiceSettings& value) {
+    put_fields(value);
+    if (!stored) put(value.max_saved_bytes);
+  }
 
   template <typename T>
   void put(const std::optional<T>& value) {
@@ -84,10 +97,16 @@ struct MessageWriter {
   template <typename T>
     requires std::is_class_v<T>
   void put(const T& value) {
+    put_fields(value);
+  }
+
+  template <typename T>
+  void put_fields(const T& value) {
     std::apply([this](const auto&... field) { (this->put(field), ...); }, fields_of(value));
   }
 
   ByteWriter out;
+  bool stored;
 };
 
 struct MessageReader {
@@ -99,6 +118,12 @@ struct MessageReader {
   void get(Instant& value) { value = Instant(Duration(in.i64())); }
   void get(std::string& value) { value = in.buffer(); }
   void get(GuardPing& /*empty*/) {}
+  void get(KillHeard& /*empty*/) {}
+
+  void get(ServiceSettings& value) {
+    get_fields(value);
+    if (!stored) get(value.max_saved_bytes);
+  }
 
   template <typename T>
   void get(std::optional<T>& value) {
@@ -121,22 +146,28 @@ struct MessageReader {
   template <typename T>
     requires std::is_class_v<T>
   void get(T& value) {
+    get_fields(value);
+  }
+
+  template <typename T>
+  void get_fields(T& value) {
     std::apply([this](auto&... field) { (this->get(field), ...); }, fields_of(value));
   }
 
   ByteReader in;
+  bool stored;
 };
 
 template <typename Message>
-std::string encode_message(const Message& message) {
+std::string encode_message(const Message& message, bool stored = false) {
   std::string bytes;
-  MessageWriter{ByteWriter(bytes)}.put(message);
+  MessageWriter{ByteWriter(bytes), stored}.put(message);
   return bytes;
 }
 
 template <typename Message>
-std::optional<Message> decode_message(std::string_view bytes) {
-  MessageReader reader{ByteReader(bytes)};
+std::optional<Message> decode_message(std::string_view bytes, bool stored = false) {
+  MessageReader reader{ByteReader(bytes), stored};
   Message message;
   reader.get(message);
   if (!reader.in.ok() || !reader.in.rest().empty()) return std::nullopt;
@@ -162,6 +193,14 @@ std::string encode(const FromGuard& message) { return encode_message(message); }
 std::optional<ToGuard> decode_to_guard(std::string_view bytes) { return decode_message<ToGuard>(bytes); }
 std::optional<FromGuard> decode_from_guard(std::string_view bytes) {
   return decode_message<FromGuard>(bytes);
+}
+
+std::string encode_stored(const GuardSettings& settings) { return encode_message(ToGuard(settings), true); }
+
+std::optional<GuardSettings> decode_stored(std::string_view bytes) {
+  const std::optional<ToGuard> message = decode_message<ToGuard>(bytes, true);
+  if (!message || !std::holds_alternative<GuardSettings>(*message)) return std::nullopt;
+  return std::get<GuardSettings>(*message);
 }
 
 }  // namespace tanist::controller

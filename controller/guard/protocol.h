@@ -7,14 +7,15 @@
 #include <vector>
 
 #include "config/settings.h"
+#include "controller/guard/marker.h"
 #include "controller/guard/messages.h"
 #include "controller/services/service.h"
 
 // What crosses the socket between a sidecar and its guard. It needs no version: both ends are one binary.
 namespace tanist::controller {
 
-// The first message to a guard. A later one reloads the hooks and the interval. It is also
-// stored, under the version in saved_settings.cpp.
+// The first message to a guard. A later one is a reload. It is also stored,
+// under the version in saved_settings.cpp.
 struct GuardSettings {
   ServiceSettings service;
   std::string state_dir;
@@ -40,12 +41,16 @@ struct Daemons {
   std::vector<int> groups;
 };
 
-using ToGuard = std::variant<GuardSettings, GuardPing, GuardRequest>;
-using FromGuard = std::variant<GuardPing, GrantEnded, Daemons, GuardReport>;
+using ToGuard = std::variant<GuardSettings, GuardPing, GuardRequest, Handoff, KillHeard>;
+using FromGuard = std::variant<GuardPing, GrantEnded, Daemons, GuardReport, Handoff>;
 
 std::string encode(const ToGuard& message);
 std::string encode(const FromGuard& message);
 std::optional<ToGuard> decode_to_guard(std::string_view bytes);
 std::optional<FromGuard> decode_from_guard(std::string_view bytes);
+
+// The stored form is the message without max_saved_bytes, which no demotion needs.
+std::string encode_stored(const GuardSettings& settings);
+std::optional<GuardSettings> decode_stored(std::string_view bytes);
 
 }  // namespace tanist::controller

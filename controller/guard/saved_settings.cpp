@@ -13,8 +13,9 @@
 namespace tanist::controller {
 namespace {
 
-// Raise the version with any change to the fields of GuardSettings.
-constexpr std::string_view kSavedSettingsHeader = "tanist guard settings 4\n";
+// After an upgrade, the new program reads what the old one stored. So a new form needs a new version, and a
+// reader for this one.
+constexpr std::string_view kSavedSettingsHeader = "tanist guard settings 3\n";
 constexpr const char* kSavedSettingsName = "/guard.settings";
 constexpr off_t kLargestSavedSettings = 16 << 20;
 
@@ -34,7 +35,7 @@ void save_in(const std::string& directory, const std::string& bytes) {
 }  // namespace
 
 void save_guard_settings(const GuardSettings& settings) {
-  const std::string bytes = std::string(kSavedSettingsHeader) + encode(ToGuard(settings));
+  const std::string bytes = std::string(kSavedSettingsHeader) + encode_stored(settings);
   save_in(settings.state_dir, bytes);
   const char* from_systemd = std::getenv("STATE_DIRECTORY");
   if (from_systemd == nullptr || from_systemd[0] != '/') return;
@@ -55,9 +56,7 @@ std::optional<GuardSettings> load_guard_settings(const std::string& directory) {
       !bytes.starts_with(kSavedSettingsHeader)) {
     return std::nullopt;
   }
-  const auto message = decode_to_guard(std::string_view(bytes).substr(kSavedSettingsHeader.size()));
-  if (!message || !std::holds_alternative<GuardSettings>(*message)) return std::nullopt;
-  return std::get<GuardSettings>(*message);
+  return decode_stored(std::string_view(bytes).substr(kSavedSettingsHeader.size()));
 }
 
 }  // namespace tanist::controller

@@ -1,5 +1,7 @@
 #include "controller/guard/watchdog_device.h"
 
+#include <cstring>
+#include <string_view>
 #include <system_error>
 
 #include <fcntl.h>
@@ -10,6 +12,19 @@
 #include "support/log.h"
 
 namespace tanist::controller {
+
+namespace {
+
+// The kernel's watchdog core goes by the flag, and stops a device without it at any close. The IPMI driver
+// stands outside that core: it sets no flag, yet stops only after the magic character. Nothing short of a
+// reset would show the same of an unknown driver.
+bool outlives_its_holder(const watchdog_info& info) {
+  const auto* name = reinterpret_cast<const char*>(info.identity);
+  return (info.options & WDIOF_MAGICCLOSE) != 0 ||
+         std::string_view(name, ::strnlen(name, sizeof info.identity)) == "IPMI";
+}
+
+}  // namespace
 
 WatchdogFed WatchdogDevice::feed(const FeedWatchdog& order) {
   std::string failure = device_ ? "" : start(order.timeout);
@@ -40,7 +55,7 @@ std::string WatchdogDevice::start(std::chrono::seconds timeout) {
   std::string failure;
   if (::ioctl(device_.get(), WDIOC_GETSUPPORT, &info) != 0) {
     failure = complaint("query");
-  } else if ((info.options & WDIOF_MAGICCLOSE) == 0) {
+  } else if (!outlives_its_holder(info)) {
     failure = fmt::format("the watchdog {} would stop when the guard dies, as it has no magic close", path_);
   } else if (::ioctl(device_.get(), WDIOC_SETTIMEOUT, &seconds) != 0 &&
              ::ioctl(device_.get(), WDIOC_GETTIMEOUT, &seconds) != 0) {

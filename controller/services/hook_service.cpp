@@ -39,8 +39,29 @@ ServiceRole printed_role(const ProcessResult& result) {
 
 TaskResult hook_result(std::string_view hook, const ProcessResult& result) {
   if (result.ok()) return {.ok = true};
-  return {.detail = fmt::format("the {} hook {}", hook, result.clause)};
+  const bool over = result.end == ProcessResult::End::exited || result.end == ProcessResult::End::not_started;
+  return {.detail = fmt::format("the {} hook {}", hook, result.clause),
+          .refused = over && !result.unkillable};
 }
+
+// Times the runs of one hook.
+class Stopwatch {
+ public:
+  void start() { started_at_ = Clock::now(); }
+
+  // A run that was cut short shows only that the hook takes at least so long.
+  void stop(bool cut_short) {
+    if (!started_at_) return;
+    const Duration taken = Clock::now() - *std::exchange(started_at_, std::nullopt);
+    latest_ = cut_short ? std::max(latest_, taken) : taken;
+  }
+
+  [[nodiscard]] Duration latest(const std::optional<Command>& hook) const { return hook ? latest_ : 0s; }
+
+ private:
+  std::optional<Instant> started_at_;
+  Duration latest_{};
+};
 
 class HookService final : public Service {
  public:
@@ -64,6 +85,8 @@ class HookService final : public Service {
   void cancel_look() override {
     look_.reset();
     look_hook_.reset();
+    role_time_.stop(true);
+    position_time_.stop(true);
     stop_knocking();
     if (preset_) preset_->cancel_look();
   }
@@ -72,7 +95,8 @@ class HookService final : public Service {
     std::erase_if(strays_, [](const Stray& stray) { return !group_is_running(stray.group); });
     if (!strays_.empty() && task.kind != TaskKind::demote) {
       return answer(std::move(done), {.detail = fmt::format("an earlier hook still runs as process group {}",
-                                                            strays_.front().group)});
+                                                            strays_.front().group),
+                                      .refused = true});
     }
     const bool at_large = std::ranges::any_of(strays_, &Stray::promotes);
     dispatch(task, [at_large, done = std::move(done)](TaskResult result) {
@@ -83,6 +107,7 @@ class HookService final : public Service {
 
   void cancel_task() override {
     if (task_hook_) task_hook_->cancel();
+    for (Stopwatch* time : {&promote_time_, &demote_time_, &follow_time_}) time->stop(true);
     if (preset_) preset_->cancel_task();
   }
 
@@ -100,7 +125,7 @@ class HookService final : public Service {
   bool inherit(const std::string& process) override { return preset_ && preset_->inherit(process); }
 
   void reload(const ServiceSettings& settings) override {
-    settings_.hooks = settings.hooks;
+    settings_ = settings;
     if (preset_) preset_->reload(settings);
   }
 
@@ -121,40 +146,47 @@ class HookService final : public Service {
     const config::Hooks& hooks = settings_.hooks;
     const bool demotes = task.kind == TaskKind::demote || (task.kind == TaskKind::drain && !preset_);
     if (demotes && hooks.demote) {
-      run_hook("demote", *hooks.demote, task, done);
+      run_hook("demote", *hooks.demote, demote_time_, task, done);
     } else if (task.kind == TaskKind::promote && hooks.promote) {
-      run_hook("promote", *hooks.promote, task, done);
+      run_hook("promote", *hooks.promote, promote_time_, task, done);
     } else if (task.kind == TaskKind::follow && hooks.follow) {
-      run_hook("follow", *hooks.follow, task, done);
+      run_hook("follow", *hooks.follow, follow_time_, task, done);
     } else if (preset_) {
       preset_->perform(task, std::move(done));
     } else if (task.kind == TaskKind::follow || task.kind == TaskKind::detach) {
       answer(std::move(done), {.ok = true});
     } else {
-      answer(std::move(done), {.detail = demotes ? "there is no demote hook" : "there is no promote hook"});
+      answer(std::move(done),
+             {.detail = demotes ? "there is no demote hook" : "there is no promote hook", .refused = true});
     }
   }
 
-  void run_hook(std::string_view name, const Command& command, const Task& task, const TaskDone& done) {
+  void run_hook(std::string_view name, const Command& command, Stopwatch& time, const Task& task,
+                const TaskDone& done) {
     Environment environment = variables(task.epoch);
     if (task.kind == TaskKind::follow) {
       environment.emplace_back("TANIST_ACTIVE_NODE", task.active_node);
       environment.emplace_back("TANIST_ACTIVE_HOST", task.active_address.host);
       environment.emplace_back("TANIST_ACTIVE_PORT", std::to_string(task.active_address.port));
     }
-    task_hook_ = start(command, std::move(environment), [this, name, task, done](const ProcessResult& ended) {
-      if (ended.unkillable) strays_.push_back({ended.group, task.kind == TaskKind::promote});
-      demote_failed_ = task.kind == TaskKind::demote && !ended.ok();
-      if (ended.ok() && preset_) return preset_->tidy_after_hook(task, done);
-      TaskResult result = hook_result(name, ended);
-      result.demoted = result.ok && task.kind == TaskKind::drain;
-      done(std::move(result));
-    });
+    time.start();
+    task_hook_ =
+        start(command, std::move(environment), [this, name, &time, task, done](const ProcessResult& ended) {
+          time.stop(false);
+          if (ended.unkillable) strays_.push_back({ended.group, task.kind == TaskKind::promote});
+          demote_failed_ = task.kind == TaskKind::demote && !ended.ok();
+          if (ended.ok() && preset_) return preset_->tidy_after_hook(task, done);
+          TaskResult result = hook_result(name, ended);
+          result.demoted = result.ok && task.kind == TaskKind::drain;
+          done(std::move(result));
+        });
   }
 
   void ask_role() {
     if (!settings_.hooks.role) return knock();
+    role_time_.start();
     look_hook_ = start(*settings_.hooks.role, variables(look_->epoch), [this](const ProcessResult& result) {
+      role_time_.stop(false);
       Look& seen = look_->seen;
       seen.observation.role = printed_role(result);
       const bool known = seen.observation.role != ServiceRole::unknown;
@@ -184,8 +216,10 @@ class HookService final : public Service {
 
   void ask_position() {
     if (!settings_.hooks.position || look_->seen.observation.role == ServiceRole::stopped) return end_look();
+    position_time_.start();
     look_hook_ =
         start(*settings_.hooks.position, variables(look_->epoch), [this](const ProcessResult& result) {
+          position_time_.stop(false);
           std::int64_t offset = 0;
           const bool read = result.ok() && absl::SimpleAtoi(result.output, &offset);
           look_->seen.observation.position = read ? std::optional(Position{.offset = offset}) : std::nullopt;
@@ -195,12 +229,31 @@ class HookService final : public Service {
           }
           end_look();
         });
+    // A demotion is confirmed by the role alone, and may have no time to wait for the position.
+    const std::shared_ptr<LookRun> run = look_;
+    Look so_far = with_hooks(run->seen);
+    so_far.observation.position.reset();
+    so_far.partial = true;
+    run->done(std::move(so_far));
   }
 
   void end_look() {
     const std::shared_ptr<LookRun> run = std::move(look_);
-    run->seen.observation.killable |= settings_.hooks.kill.has_value();
-    run->done(std::move(run->seen));
+    run->done(with_hooks(std::move(run->seen)));
+  }
+
+  [[nodiscard]] Look with_hooks(Look seen) const {
+    const config::Hooks& hooks = settings_.hooks;
+    const Duration role = role_time_.latest(hooks.role);
+    const Duration position = position_time_.latest(hooks.position);
+    const Duration demote = demote_time_.latest(hooks.demote);
+    seen.observation.killable |= hooks.kill.has_value();
+    seen.observation.hook_times = {
+        .look = role + position,
+        .demote = demote,
+        .slowest = std::max({role, position, demote, promote_time_.latest(hooks.promote),
+                             follow_time_.latest(hooks.follow)})};
+    return seen;
   }
 
   [[nodiscard]] Environment variables(Epoch epoch) const {
@@ -225,6 +278,11 @@ class HookService final : public Service {
   std::unique_ptr<Process> look_hook_;
   std::unique_ptr<Process> task_hook_;
   std::unique_ptr<Process> kill_hook_;
+  Stopwatch role_time_;
+  Stopwatch position_time_;
+  Stopwatch promote_time_;
+  Stopwatch demote_time_;
+  Stopwatch follow_time_;
   std::vector<Stray> strays_;
   bool demote_failed_ = false;
   std::optional<Dial> knock_;

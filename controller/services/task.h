@@ -52,6 +52,8 @@ struct Look {
   // Why the role is unknown although there is a way to ask, as a clause. Otherwise empty.
   std::string failure;
   std::string process;  // The identity of what a preset would kill, when this look has proved it.
+  // All but the position, which a hook is still reading. The same look is given again when it is whole.
+  bool partial = false;
 };
 
 }  // namespace tanist::controller

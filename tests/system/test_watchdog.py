@@ -8,6 +8,7 @@ import pytest
 
 from harness.cluster import Cluster
 from harness.mock import MockService
+from harness.shim import Shim
 from harness.watchdog import MockWatchdog
 from harness.waiting import assert_stays, wait_until
 from harness.zookeeper import kazoo_client
@@ -126,6 +127,32 @@ def test_a_device_that_cannot_cover_the_lease(watched: Watched, mode: str, flaw:
         cluster.wait_until(lambda: cause in node.sidecar.output(), "the log warns")
     wait_until(lambda: not device.running, "the watchdog is not left running")
     assert not device.fired
+
+
+def test_the_ipmi_driver_covers_the_lease_without_advertising_magic_close(watched: Watched) -> None:
+    cluster, device = watched(size=1)
+    device.shim.set("no_magic_close", 1)
+    device.shim.set("identity", "IPMI")
+
+    (node,) = cluster.start().nodes
+
+    assert node.is_active() and device.running and device.timeout == DEVICE_TIMEOUT_SECONDS
+
+
+def test_a_guard_demotes_as_soon_as_its_host_wakes_from_a_suspend(
+        make_cluster: Callable[..., HookCluster]) -> None:
+    # The lease is far longer than the test, so only the jump of the clock can end it.
+    settings = {"coordination": {"session_timeout": "10m"}}
+    cluster = make_cluster(MockService, size=1, settings=settings)
+    (node,) = cluster.nodes
+    shim = Shim(node)
+    cluster.start()
+    node.sidecar.freeze()
+    assert not node.service.calls("demote")
+
+    shim.set("suspended_for", 400)
+
+    wait_until(lambda: node.service.role == "standby", "the guard demotes")
 
 
 @pytest.mark.parametrize("mode, status", [("required", 2), ("automatic", 0)])

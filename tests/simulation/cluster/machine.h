@@ -11,6 +11,7 @@
 #include "controller/failover/reason.h"
 #include "controller/failover/records.h"
 #include "controller/guard/marker.h"
+#include "controller/guard/messages.h"
 #include "coordination/client/options.h"
 #include "coordination/wire/operations.h"
 #include "tests/simulation/cluster/host_clock.h"
@@ -70,6 +71,7 @@ struct Machine {
   // The state directory.
   std::optional<controller::Memory> memory;
   std::optional<controller::GuardMarker> guard_marker;
+  std::vector<controller::Killed> guard_kills;  // Those that no sidecar has heard of.
   std::shared_ptr<Process> guard_lock_holder;
 
   Ailments ailments;

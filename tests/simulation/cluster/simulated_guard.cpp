@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "support/overloaded.h"
 #include "tests/simulation/cluster/model_hooks.h"
@@ -12,23 +13,61 @@ namespace {
 // Always the same, so that messages keep their order.
 constexpr Duration kChannelDelay = 50us;
 constexpr Duration kSpawnTime = 5ms;
-constexpr Duration kRespawnStep = 100ms;
+constexpr Duration kSweepTime = 1ms;
+constexpr Duration kDiskPollInterval = 5ms;
+constexpr Duration kLastWritePatience = 2s;
 
 }  // namespace
 
 namespace guard_effect = controller::guard_effect;
 namespace guard_event = controller::guard_event;
+namespace supervisor_effect = controller::supervisor_effect;
+namespace supervisor_event = controller::supervisor_event;
 
+// One guard process, with its files.
 class SimulatedGuard::Run {
  public:
   explicit Run(SimulatedGuard& link)
       : process(std::make_shared<Process>(link.machine_.scheduler, link.machine_.host)),
-        hooks(link.machine_, process, [this](const controller::GuardEvent& event) { step(event); }),
         link_(link),
         machine_(link.machine_),
-        logic_({machine_.settings->health.interval, machine_.service.kind().kill_hook}),
+        hooks_(machine_, process, [this](const controller::GuardEvent& event) { step(event); }),
         timer_(process, machine_.clock, [this] { step(guard_event::Tick{}); }) {
-    process->after(kSpawnTime, [this] { take_lock(); });
+    process->pause_for(kSpawnTime);
+    process->after(kSpawnTime + kChannelDelay, [this] { take_lock(); });
+  }
+
+  void deliver(controller::ToGuard message) {
+    process->after(kChannelDelay, [this, message = std::move(message)] { on_message(message); });
+  }
+
+  void notice(controller::GuardEvent event) {
+    process->after(kChannelDelay, [this, event = std::move(event)] { step(event); });
+  }
+
+  void kill() {
+    if (!process->alive()) return;
+    process->end();
+    hooks_.abandon();
+  }
+
+  const std::shared_ptr<Process> process;
+
+ private:
+  void on_message(const controller::ToGuard& message) {
+    std::visit(
+        Overloaded{[this](const controller::GuardSettings& settings) {
+                     step(controller::GuardPolicy{settings.look_interval, machine_.service.kind().kill_hook});
+                   },
+                   [this](controller::GuardPing ping) { tell(ping); },
+                   [this](const controller::Handoff& handoff) {
+                     step(guard_event::TookOver{handoff, inherit(handoff.process)});
+                   },
+                   [this](controller::KillHeard heard) { step(heard); },
+                   [this](const controller::GuardRequest& request) {
+                     std::visit([this](const auto& event) { step(event); }, request);
+                   }},
+        message);
   }
 
   void step(const controller::GuardEvent& event) {
@@ -37,107 +76,129 @@ class SimulatedGuard::Run {
     timer_.tick_by(decision.wake_at);
   }
 
-  const std::shared_ptr<Process> process;
-  ModelHooks hooks;
+  void carry_out(const controller::GuardEffect& effect) {
+    std::visit(
+        Overloaded{[this](guard_effect::StartLook) { hooks_.look(); },
+                   [this](guard_effect::CancelLook) { hooks_.cancel_look(); },
+                   [this](const guard_effect::StartTask& start) { hooks_.perform(start.task); },
+                   [this](guard_effect::CancelTask) { hooks_.cancel_task(); },
+                   [this](guard_effect::StartKill) { hooks_.kill(); },
+                   [this](const guard_effect::Armed& armed) {
+                     write([this, armed] { machine_.guard_marker = armed.marker; });
+                   },
+                   [this](guard_effect::Disarmed disarmed) {
+                     write([this] { machine_.guard_marker.reset(); });
+                     if (disarmed.grant) tell(controller::GrantEnded{*disarmed.grant});
+                   },
+                   [this](const guard_effect::KeepKill& keep) {
+                     write([this, keep] { machine_.guard_kills.push_back(keep.killed); });
+                   },
+                   [this](guard_effect::ForgetKills) { write([this] { machine_.guard_kills.clear(); }); },
+                   [this](const guard_effect::Note& note) { machine_.record("Guard: " + note.text); },
+                   [this](guard_effect::Exit) { exit(); },
+                   [this](const controller::Handoff& handoff) { tell(handoff); },
+                   [this](const controller::GuardReport& report) { tell(report); }},
+        effect);
+  }
 
- private:
+  void tell(controller::FromGuard message) { link_.hear(*this, std::move(message)); }
+  bool inherit(const std::string& server) { return logic_.wants_process(server) && hooks_.inherit(server); }
+  [[nodiscard]] bool disk_hangs() const { return machine_.scheduler.now() < link_.disk_hung_until_; }
+
   void take_lock() {
     const std::shared_ptr<Process>& holder = machine_.guard_lock_holder;
-    if (holder && holder->alive()) return process->after(kSpawnTime, [this] { take_lock(); });
+    if (disk_hangs() || (holder && holder->alive())) {
+      return process->after(kDiskPollInterval, [this] { take_lock(); });
+    }
     machine_.guard_lock_holder = process;
-    const std::optional<controller::GuardMarker>& marker = machine_.guard_marker;
-    step(guard_event::Started{marker, marker && hooks.inherit(marker->process)});
+    const std::optional<controller::GuardMarker> marker = machine_.guard_marker;
+    const guard_event::Started started{marker, marker && inherit(marker->process), machine_.guard_kills};
+    flush();
+    step(started);
   }
 
-  void carry_out(const controller::GuardEffect& effect) {
-    std::visit(Overloaded{[this](guard_effect::StartLook) { hooks.look(); },
-                          [this](guard_effect::CancelLook) { hooks.cancel_look(); },
-                          [this](const guard_effect::StartTask& start) { hooks.perform(start.task); },
-                          [this](guard_effect::CancelTask) { hooks.cancel_task(); },
-                          [this](guard_effect::StartKill) { hooks.kill(); },
-                          [this](const guard_effect::Armed& armed) { machine_.guard_marker = armed.marker; },
-                          [this](guard_effect::Disarmed disarmed) { disarm(disarmed.grant); },
-                          [this](const guard_effect::Note& note) { machine_.record("Guard: " + note.text); },
-                          [this](guard_effect::Exit) { process->end(); },
-                          [this](const controller::GuardReport& report) {
-                            link_.sidecar_->after(kChannelDelay, [this, report] { link_.on_report(report); });
-                          }},
-               effect);
+  void write(Action change) {
+    unwritten_.push_back(std::move(change));
+    if (unwritten_.size() == 1 && machine_.guard_lock_holder == process) flush();
   }
 
-  void disarm(std::optional<controller::Epoch> grant) {
-    machine_.guard_marker.reset();
-    if (grant) link_.sidecar_->after(kChannelDelay, [this, grant] { link_.on_grant_ended(*grant); });
+  void flush() {
+    if (disk_hangs()) return process->after(kDiskPollInterval, [this] { flush(); });
+    for (const Action& change : std::exchange(unwritten_, {})) change();
+    if (exiting_) process->end();
+  }
+
+  void exit() {
+    exiting_ = true;
+    if (unwritten_.empty()) return process->end();
+    process->after(kLastWritePatience, [this] { process->end(); });
   }
 
   SimulatedGuard& link_;
   Machine& machine_;
-  controller::GuardLogic logic_;
+  ModelHooks hooks_;
+  controller::GuardLogic logic_{{}};
   TickTimer timer_;
+  std::vector<Action> unwritten_;
+  bool exiting_ = false;
 };
 
 SimulatedGuard::SimulatedGuard(Machine& machine, std::shared_ptr<Process> sidecar, OnReport on_report)
-    : machine_(machine), sidecar_(std::move(sidecar)), on_report_(std::move(on_report)) {
-  launch();
+    : machine_(machine),
+      sidecar_(std::move(sidecar)),
+      on_report_(std::move(on_report)),
+      supervisor_(*machine.settings),
+      timer_(sidecar_, machine.clock, [this] { supervise(supervisor_event::Tick{}); }) {
+  supervise(supervisor_event::Tick{});
 }
 
 SimulatedGuard::~SimulatedGuard() { runs_.back()->process->end(); }
 
 bool SimulatedGuard::running() const { return runs_.back()->process->alive(); }
-
-void SimulatedGuard::launch() {
-  runs_.push_back(std::make_unique<Run>(*this));
-  if (grant_) tell(*grant_);
-  for (const controller::RunAction& request : outstanding_) tell(request);
+void SimulatedGuard::send(const controller::GuardRequest& request) { supervise(request); }
+void SimulatedGuard::reload(const config::Settings& settings) {
+  supervise(controller::guard_settings(settings));
 }
+void SimulatedGuard::notice_service_death() { runs_.back()->notice(guard_event::ServiceChanged{}); }
+void SimulatedGuard::notice_sidecar_death() { runs_.back()->notice(guard_event::SidecarGone{}); }
+void SimulatedGuard::freeze(Duration span) { runs_.back()->process->pause_for(span); }
 
-void SimulatedGuard::tell(controller::GuardEvent event) {
-  Run& run = *runs_.back();
-  run.process->after(kChannelDelay, [&run, event = std::move(event)] { run.step(event); });
-}
-
-void SimulatedGuard::send(const controller::GuardRequest& request) {
-  if (const auto* arm = std::get_if<controller::Arm>(&request)) {
-    if (arm->epoch <= void_through_) return;
-    grant_ = *arm;
-    tell(*arm);
-  } else {
-    tell(outstanding_.emplace_back(std::get<controller::RunAction>(request)));
-  }
-}
-
-void SimulatedGuard::notice_service_death() { tell(guard_event::ServiceChanged{}); }
-void SimulatedGuard::notice_sidecar_death() { tell(guard_event::SidecarGone{}); }
-
-void SimulatedGuard::on_grant_ended(controller::Epoch epoch) {
-  void_through_ = std::max(void_through_, std::optional(epoch));
-  if (grant_ && grant_->epoch == epoch) grant_.reset();
-}
-
-void SimulatedGuard::on_report(const controller::GuardReport& report) {
-  if (const auto* finished = std::get_if<controller::ActionFinished>(&report)) {
-    std::erase_if(outstanding_, [&](const auto& request) { return request.id == finished->id; });
-  } else if (const auto* lapsed = std::get_if<controller::LeaseLapsed>(&report)) {
-    void_through_ = std::max(void_through_, std::optional(lapsed->epoch));
-    if (grant_ && grant_->epoch == lapsed->epoch) {
-      grant_->demote_at = std::min(grant_->demote_at, machine_.clock.now());
-    }
-  }
-  on_report_(report);
+void SimulatedGuard::hang_disk(Duration span) {
+  disk_hung_until_ = std::max(disk_hung_until_, machine_.scheduler.now() + span);
 }
 
 void SimulatedGuard::kill() {
   if (!running()) return;
-  runs_.back()->process->end();
-  runs_.back()->hooks.abandon();
-  sidecar_->after(kChannelDelay, [this] { replace(); });
+  runs_.back()->kill();
+  hear(*runs_.back(), supervisor_event::GuardLost{"died"});
 }
 
-void SimulatedGuard::replace() {
-  sidecar_->after(kRespawnStep * (std::ssize(runs_) - 1), [this] { launch(); });
-  for (const controller::RunAction& request : std::exchange(outstanding_, {})) {
-    on_report_(controller::ActionFinished{.id = request.id, .detail = "the guard died"});
+void SimulatedGuard::supervise(const controller::SupervisorEvent& event) {
+  for (const controller::SupervisorEffect& effect : supervisor_.step(machine_.clock.now(), event)) {
+    std::visit(Overloaded{[this](supervisor_effect::Launch) { launch(); },
+                          [this](const supervisor_effect::Dismiss& order) { dismiss(order.why); },
+                          [this](const controller::ToGuard& message) { runs_.back()->deliver(message); },
+                          [this](const controller::GuardReport& report) {
+                            if (sidecar_->alive()) on_report_(report);
+                          }},
+               effect);
   }
+  timer_.tick_by(supervisor_.wake_at());
+}
+
+void SimulatedGuard::launch() { connected_ = runs_.emplace_back(std::make_unique<Run>(*this)).get(); }
+
+void SimulatedGuard::dismiss(const std::string& why) {
+  machine_.record("The guard " + why + "; starting another.");
+  connected_ = nullptr;
+  runs_.back()->kill();
+  sidecar_->after(kSweepTime, [this] { supervise(supervisor_event::Dismissed{}); });
+}
+
+void SimulatedGuard::hear(const Run& from, controller::SupervisorEvent event) {
+  sidecar_->after(kChannelDelay, [this, &from, event = std::move(event)] {
+    if (connected_ == &from) supervise(event);
+  });
 }
 
 }  // namespace tanist::simulation

@@ -3,15 +3,15 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <optional>
 
 #include "controller/guard/guard_logic.h"
+#include "controller/guard/guard_supervisor.h"
 #include "tests/simulation/cluster/machine.h"
 
 namespace tanist::simulation {
 
-// A sidecar's guards, one after another: the real GuardLogic in a process of its own, and a model of
-// GuardLink, which replaces one that dies. It must outlive the last guard, which outlives the sidecar.
+// A sidecar's guards, one after another: the real GuardSupervisor in the sidecar's process, and the real
+// GuardLogic in a process of its own. It must outlive the last guard, which outlives the sidecar.
 class SimulatedGuard {
  public:
   using OnReport = std::function<void(const controller::GuardReport&)>;
@@ -23,26 +23,32 @@ class SimulatedGuard {
 
   [[nodiscard]] bool running() const;
   void send(const controller::GuardRequest& request);
+  void reload(const config::Settings& settings);
   void notice_service_death();
   void notice_sidecar_death();
   void kill();
+  // Pauses the guard's process, with its hooks.
+  void freeze(Duration span);
+  // For that long, no guard of this sidecar takes the lock or writes a file.
+  void hang_disk(Duration span);
 
  private:
   class Run;
 
+  void supervise(const controller::SupervisorEvent& event);
   void launch();
-  void tell(controller::GuardEvent event);
-  void on_report(const controller::GuardReport& report);
-  void on_grant_ended(controller::Epoch epoch);
-  void replace();
+  void dismiss(const std::string& why);
+  // Dropped if the channel to that guard has been closed by then.
+  void hear(const Run& from, controller::SupervisorEvent event);
 
   Machine& machine_;
   std::shared_ptr<Process> sidecar_;
   OnReport on_report_;
+  controller::GuardSupervisor supervisor_;
+  TickTimer timer_;
   std::deque<std::unique_ptr<Run>> runs_;
-  std::optional<controller::Arm> grant_;
-  std::optional<controller::Epoch> void_through_;
-  std::deque<controller::RunAction> outstanding_;
+  const Run* connected_ = nullptr;
+  Instant disk_hung_until_;
 };
 
 }  // namespace tanist::simulation

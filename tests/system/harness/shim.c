@@ -1,4 +1,4 @@
-// Preloaded into a sidecar, to stand in for a watchdog's ioctls, the name service and the wall clock,
+// Preloaded into a sidecar, to stand in for a watchdog's ioctls, the name service and the clocks,
 // and to stall its loop. Files in $SHIM_DIRECTORY steer it.
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -35,7 +35,9 @@ int ioctl(int device, unsigned long request, ...) {
   va_end(arguments);
   char value[kLongestSetting];
   if (request == WDIOC_GETSUPPORT) {
-    ((struct watchdog_info*)argument)->options = *setting("no_magic_close", value) ? 0 : WDIOF_MAGICCLOSE;
+    struct watchdog_info* info = argument;
+    info->options = *setting("no_magic_close", value) ? 0 : WDIOF_MAGICCLOSE;
+    memcpy(info->identity, setting("identity", value), sizeof info->identity - 1);
     return 0;
   }
   if (request != WDIOC_SETTIMEOUT) return REAL(ioctl)(device, request, argument);
@@ -61,6 +63,7 @@ int clock_gettime(clockid_t clock, struct timespec* now) {
   char value[kLongestSetting];
   const int result = REAL(clock_gettime)(clock, now);
   if (clock == CLOCK_REALTIME) now->tv_sec += atoi(setting("clock_step", value));
+  if (clock == CLOCK_BOOTTIME) now->tv_sec += atoi(setting("suspended_for", value));
   return result;
 }
 

@@ -4,9 +4,11 @@
 #include <map>
 
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "controller/guard/guard_process.h"
+#include "controller/guard/saved_settings.h"
 #include "tests/unit/support/process_rig.h"
 
 namespace tanist::controller {
@@ -44,6 +46,7 @@ class GuardProcess : public ProcessRig {
           if (const auto* finished = std::get_if<ActionFinished>(&report)) {
             EXPECT_TRUE(answers.emplace(finished->id, *finished).second);
           }
+          if (const auto* killed = std::get_if<Killed>(&report)) kills.push_back(*killed);
           lapses += std::holds_alternative<LeaseLapsed>(report) ? 1 : 0;
         },
         program);
@@ -92,6 +95,7 @@ class GuardProcess : public ProcessRig {
   std::map<std::uint64_t, ActionFinished> answers;
   std::uint64_t last_id = 0;
   int lapses = 0;
+  std::vector<Killed> kills;
 };
 
 TEST_F(GuardProcess, DemotesAndExitsWhenItsSidecarDies) {
@@ -120,6 +124,49 @@ TEST_F(GuardProcess, KillsTheServiceWhenADemoteHangsPastTheLease) {
   const ActionFinished demoted = answer_to(ask(Action::demote));
   EXPECT_TRUE(demoted.ok);
   EXPECT_EQ(demoted.observation.role, ServiceRole::stopped);
+}
+
+TEST_F(GuardProcess, AKillWithNoSidecarIsReportedOnceToTheNext) {
+  write("role", "active");
+  settings.hooks.demote = shell("echo stuck >&2; false");
+  settings.hooks.kill = shell("echo stopped > role");
+  connect();
+  ASSERT_TRUE(answer_to(ask(Action::observe)).ok);
+  arm(0s, 1s);
+  link.reset();
+  ASSERT_TRUE(wait_until([this] { return exists("state/guard.killed") && !is_alive(guard()); }));
+  EXPECT_EQ(run_alone(), 0);
+
+  connect();
+  ASSERT_TRUE(run_until([this] { return !kills.empty() && !exists("state/guard.killed"); }));
+  EXPECT_EQ(kills[0].epoch, Epoch{5});
+  EXPECT_EQ(kills[0].warrant, KillWarrant::lease_lapsing);
+  EXPECT_NE(kills[0].cause, "");
+  connect();
+  EXPECT_TRUE(answer_to(ask(Action::observe)).ok);
+  EXPECT_EQ(kills.size(), 1);
+}
+
+TEST_F(GuardProcess, AReplacementEnforcesItsGrantWhileTheDiskHangs) {
+  become_active();
+  ASSERT_TRUE(wait_until([this] { return exists("state/guard.armed"); }));
+  // Opening a FIFO waits for a writer, and none comes.
+  ASSERT_EQ(::mkfifo((folder + "/fifo").c_str(), 0600), 0);
+  ASSERT_EQ(::rename((folder + "/fifo").c_str(), (folder + "/state/guard.armed").c_str()), 0);
+  signal_guard(SIGKILL);
+  EXPECT_FALSE(answer_to(ask(Action::observe)).ok);
+  EXPECT_TRUE(answer_to(ask(Action::demote)).ok);
+  EXPECT_EQ(read("role"), "standby\n");
+}
+
+TEST_F(GuardProcess, AReloadReachesTheStoredSettings) {
+  become_active();
+  settings.failover.handover_timeout = 77s;
+  link->reload(settings);
+  EXPECT_TRUE(run_until([this] {
+    const std::optional<GuardSettings> stored = load_guard_settings(settings.node.state_dir);
+    return stored && stored->service.handover_timeout == 77s;
+  }));
 }
 
 TEST_F(GuardProcess, IgnoresTheSignalsThatStopASidecar) {

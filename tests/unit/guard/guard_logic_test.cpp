@@ -1,87 +1,8 @@
-#include "controller/guard/guard_logic.h"
-
-#include <fmt/core.h>
-#include <gtest/gtest.h>
-
-#include "support/overloaded.h"
 #include "support/random.h"
+#include "tests/unit/guard/guard_rig.h"
 
 namespace tanist::controller {
 namespace {
-
-using enum ServiceRole;
-
-std::string word_for(const GuardReport& report) {
-  if (const auto* done = std::get_if<ActionFinished>(&report)) {
-    return fmt::format("{}:{}", done->ok ? "ok" : "failed", done->id);
-  }
-  return std::holds_alternative<LeaseLapsed>(report) ? "lapsed" : "observed";
-}
-
-std::string word_for(const GuardEffect& effect) {
-  using namespace guard_effect;
-  static const std::vector<std::string> tasks{"promote", "drain", "demote", "follow", "detach"};
-  return std::visit<std::string>(
-      Overloaded{[](StartLook) { return "look"; }, [](CancelLook) { return "cancel-look"; },
-                 [](const StartTask& start) { return tasks[static_cast<int>(start.task.kind)]; },
-                 [](CancelTask) { return "cancel"; }, [](StartKill) { return "kill"; },
-                 [](const Armed& armed) { return armed.marker.grace == 0s ? "" : "armed"; },
-                 [](Disarmed) { return "disarmed"; }, [](const Note&) { return ""; },
-                 [](Exit exit) { return exit.safe ? "exit" : "give-up"; },
-                 [](const GuardReport& report) { return word_for(report); }},
-      effect);
-}
-
-// Each method is one event, and returns the effects as words. Routine looks are too rare to get in the way.
-class Guard : public ::testing::Test {
- protected:
-  void boot(bool has_kill_hook) {
-    logic = GuardLogic({1h, has_kill_hook});
-    EXPECT_EQ(step(guard_event::Started{}), "look");
-    EXPECT_EQ(see(standby), "observed");
-  }
-
-  void boot_armed(bool has_kill_hook) {
-    boot(has_kill_hook);
-    EXPECT_EQ(arm(1), "armed");
-  }
-
-  std::string step(const GuardEvent& event) {
-    const GuardDecision decision = logic.step(now, event);
-    wake_at = decision.wake_at;
-    std::string words;
-    for (const GuardEffect& effect : decision.effects) {
-      const std::string word = word_for(effect);
-      words += (words.empty() || word.empty() ? "" : " ") + word;
-    }
-    return words;
-  }
-
-  std::string wait(Duration duration) {
-    const Instant until = now + duration;
-    std::string words;
-    while (wake_at <= until) {
-      now = wake_at;
-      words += step(guard_event::Tick{});
-    }
-    now = until;
-    return words;
-  }
-
-  std::string arm(int epoch) { return step(Arm{Epoch{epoch}, now + 600ms, now + 850ms}); }
-  std::string ask(Action action, int epoch = 1) {
-    return step(RunAction{++id, action, Epoch{epoch}, Upstream{}});
-  }
-  std::string task(bool ok) { return step(guard_event::TaskEnded{{.ok = ok}}); }
-  std::string killed(bool ok) { return step(guard_event::KillEnded{{.ok = ok}}); }
-  std::string see(ServiceRole role) { return step(Look{{.role = role}}); }
-  std::string look_fails() { return step(Look{.failure = "the role hook exited with status 1"}); }
-
-  GuardLogic logic{{}};
-  Instant now = Instant() + 1h;
-  Instant wake_at = kNever;
-  std::uint64_t id = 0;
-};
 
 TEST_F(Guard, PromotesOnlyUnderAGrantForThatEpochAndChecksTheRole) {
   boot(false);
@@ -113,7 +34,7 @@ TEST_F(Guard, ALapseCutsAPromotionShortAndNoLateGrantRevivesIt) {
 }
 
 TEST_F(Guard, AHungDemoteHasTimeOnlyWhileGrantsKeepComing) {
-  boot_armed(true);
+  boot_active(true);
   EXPECT_EQ(ask(Action::demote), "demote");
   for (int i = 0; i < 20; ++i) {
     EXPECT_EQ(wait(400ms), "");
@@ -121,9 +42,9 @@ TEST_F(Guard, AHungDemoteHasTimeOnlyWhileGrantsKeepComing) {
   }
   EXPECT_EQ(wait(849ms), "lapsed");
   EXPECT_EQ(wait(1ms), "cancel kill");
-  EXPECT_EQ(killed(true), "");
+  EXPECT_EQ(killed(true), "killed-for-lease");
   EXPECT_EQ(task(false), "look");
-  EXPECT_EQ(see(unknown), "disarmed ok:1");
+  EXPECT_EQ(see(unknown), "disarmed ok:2");
 }
 
 TEST_F(Guard, TheKillDoesNotWaitForAPromotionThatWillNotDie) {
@@ -136,32 +57,6 @@ TEST_F(Guard, TheKillDoesNotWaitForAPromotionThatWillNotDie) {
   step(guard_event::TaskEnded{{.ok = true, .promotion_at_large = true}});
   EXPECT_EQ(see(stopped), "failed:1 observed");
   EXPECT_TRUE(logic.armed());
-}
-
-TEST_F(Guard, KillsAtOnceWhenADemoteFailsOrIsNotBorneOut) {
-  boot(true);
-  ask(Action::demote);
-  EXPECT_EQ(task(false), "kill");
-  killed(false);
-  EXPECT_EQ(see(stopped), "ok:1");
-
-  ask(Action::demote);
-  task(true);
-  EXPECT_EQ(look_fails(), "kill");
-  killed(true);
-  EXPECT_EQ(look_fails(), "ok:2");
-
-  ask(Action::demote);
-  task(true);
-  EXPECT_EQ(see(active), "kill");
-  killed(false);
-  EXPECT_EQ(see(unknown), "failed:3");
-
-  ask(Action::demote);
-  task(false);
-  killed(true);
-  EXPECT_EQ(see(active), "failed:4");
-  EXPECT_EQ(wait(1min), "");  // It is not armed, so it does not retry.
 }
 
 TEST_F(Guard, AfterAnArmedGuardItKillsWithinThatGuardsGrace) {
@@ -224,7 +119,7 @@ TEST_F(Guard, ADrainThatDemotedIsNotRepeatedUnlessTheRoleCameBack) {
 }
 
 TEST_F(Guard, ANewGrantNeitherPutsOffNorEndsWithTheOldOnesDemotion) {
-  boot_armed(true);
+  boot_active(true);
   EXPECT_EQ(wait(600ms), "lapsed demote");
   EXPECT_EQ(arm(2), "armed");
   EXPECT_EQ(ask(Action::promote, 2), "");
@@ -243,6 +138,58 @@ TEST_F(Guard, AHungLookIsReportedAsUnknownAndDelaysNoAction) {
   EXPECT_EQ(ask(Action::follow), "cancel-look follow");
   task(true);
   EXPECT_EQ(see(standby), "ok:2 ok:1");
+}
+
+TEST_F(Guard, ALookThatIsAsSlowAsUsualIsNotReportedAsUnknown) {
+  boot(false);
+  step(guard_event::ServiceChanged{});
+  step(Look{{.role = standby, .hook_times = {.look = 4s}}});
+  EXPECT_EQ(step(guard_event::ServiceChanged{}), "look");
+  EXPECT_EQ(wait(6999ms), "");
+  EXPECT_EQ(wait(1ms), "observed");
+  EXPECT_EQ(std::get<Observed>(std::get<GuardReport>(effects.at(0))).observation,
+            (Observation{.hook_times = {.look = 4s}}));
+  EXPECT_EQ(ask(Action::follow), "cancel-look follow");
+}
+
+TEST_F(Guard, TheNextActionWaitsForASlowLookOnlyAfterAPromotionOrADrain) {
+  for (const Action action : {Action::promote, Action::drain, Action::detach}) {
+    id = 0;
+    boot(false);
+    step(guard_event::ServiceChanged{});
+    step(Look{{.role = standby, .hook_times = {.look = 4s}}});
+    step(Arm{Epoch{1}, now + 1min, now + 2min});
+    ask(action);
+    EXPECT_EQ(task(true), "look");
+    EXPECT_EQ(ask(Action::follow), "");
+    EXPECT_EQ(wait(action == Action::detach ? 999ms : 6999ms), "");
+    EXPECT_EQ(wait(1ms),
+              action == Action::promote ? "cancel-look failed:1 follow" : "cancel-look ok:1 follow");
+  }
+}
+
+TEST_F(Guard, AGrantIsEnforcedWithoutTheDisk) {
+  EXPECT_EQ(step(guard_event::TookOver{{"17:4"}, true}), "");
+  EXPECT_EQ(arm(1), "armed look");
+  EXPECT_EQ(wait(600ms), "lapsed cancel-look demote");
+  EXPECT_EQ(wait(250ms), "cancel kill");
+  killed(true);
+  task(false);
+  EXPECT_EQ(see(stopped), "disarmed observed");
+
+  EXPECT_FALSE(logic.wants_process("9:2"));
+  EXPECT_EQ(step(guard_event::Started{GuardMarker{Epoch{1}, 250ms, "9:2"}}), "");
+  EXPECT_EQ(step(guard_event::SidecarGone{}), "keep-kill exit");
+}
+
+TEST_F(Guard, ItsReplacementLearnsOfAPromotionBeforeThatBegins) {
+  boot_armed(false);
+  ask(Action::promote);
+  EXPECT_EQ(std::get<Handoff>(effects.at(0)), (Handoff{"", true}));
+  task(true);
+  EXPECT_EQ(std::get<Handoff>(effects.at(0)), Handoff{});
+  step(Look{.observation = {.role = active}, .process = "17:4"});
+  EXPECT_EQ(std::get<Handoff>(effects.back()), Handoff{"17:4"});
 }
 
 TEST_F(Guard, WaitsForItsPredecessorAndFinishesWhatThatLeft) {
@@ -283,12 +230,14 @@ TEST_F(Guard, AnswersEveryRequestOnceWhateverHappens) {
       if (choice == 0) feed(guard_event::Tick{});
       if (choice == 1 && std::exchange(working, false)) feed(guard_event::TaskEnded{result});
       if (choice == 2 && std::exchange(killing, false)) feed(guard_event::KillEnded{result});
-      if (choice == 3 && std::exchange(looking, false))
-        feed(Look{{healed ? standby : ServiceRole(random.below(4))}});
+      if (choice == 3 && looking) {
+        looking = random.below(3) == 0;
+        feed(Look{.observation = {healed ? standby : ServiceRole(random.below(4))}, .partial = looking});
+      }
       if (choice == 4) feed(Arm{epoch, now + 600ms, now + 850ms});
       if (choice != 5) continue;
       answers.push_back(0);
-      feed(RunAction{answers.size() - 1, Action(random.below(6)), epoch, Upstream{}});
+      feed(RunAction{answers.size() - 1, Action(random.below(7)), epoch, Upstream{}});
     }
     EXPECT_EQ(answers, std::vector<int>(answers.size(), 1));
     EXPECT_FALSE(logic.armed());

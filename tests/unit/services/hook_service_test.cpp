@@ -8,7 +8,32 @@
 namespace tanist::controller {
 namespace {
 
-using Hooks = ServiceRig;
+class Hooks : public ServiceRig {
+ protected:
+  Look look(Service& service) {
+    return outcome_of<Look>([&](const auto& done) {
+      service.look(Epoch{7}, [done](const Look& seen) {
+        if (!seen.partial) done(seen);
+      });
+    });
+  }
+
+  // Without the times, which differ from run to run.
+  Observation observe(Service& service) {
+    Observation seen = look(service).observation;
+    seen.hook_times = {};
+    return seen;
+  }
+
+  TaskResult cut_short(Service& service, TaskKind kind, Duration after) {
+    return outcome_of<TaskResult>([&](const auto& done) {
+      service.perform({kind}, done);
+      const Instant until = Clock::now() + after;
+      run_until([&] { return Clock::now() >= until; });
+      service.cancel_task();
+    });
+  }
+};
 
 TEST_F(Hooks, GetTheirValuesThroughTheEnvironment) {
   settings.hooks.promote = settings.hooks.follow = shell("env | grep ^TANIST_ | sort > seen");
@@ -56,6 +81,52 @@ TEST_F(Hooks, ADrainIsTheDemoteHook) {
   settings.hooks.demote = shell("touch demoted");
   EXPECT_TRUE(perform(attach(settings), TaskKind::drain).demoted);
   EXPECT_TRUE(exists("demoted"));
+}
+
+TEST_F(Hooks, OnlyAHookThatEndsByItselfHasRefused) {
+  const auto promote_with = [this](const Command& hook) {
+    settings.hooks.promote = hook;
+    return perform(attach(settings), TaskKind::promote);
+  };
+  EXPECT_TRUE(promote_with(shell("exit 1")).refused);
+  EXPECT_TRUE(promote_with({{folder + "/absent"}}).refused);
+  EXPECT_FALSE(promote_with(shell("true")).refused);
+  EXPECT_FALSE(promote_with(shell("kill -9 $$")).refused);
+  settings.hooks.promote = shell("sleep 300");
+  EXPECT_FALSE(cut_short(attach(settings), TaskKind::promote, 0s).refused);
+  settings.hooks.timeout = 10ms;
+  EXPECT_FALSE(promote_with(shell("sleep 300")).refused);
+}
+
+TEST_F(Hooks, TheRoleIsToldBeforeThePositionIsRead) {
+  settings.hooks.role = shell("echo standby");
+  settings.hooks.position = shell("sleep 300");
+  Service& service = attach(settings);
+  const Look first = ServiceRig::look(service);
+  service.cancel_look();
+  EXPECT_TRUE(first.partial);
+  EXPECT_EQ(first.observation.role, ServiceRole::standby);
+}
+
+TEST_F(Hooks, AreTimed) {
+  settings.hooks.role = shell("sleep 0.05; echo standby");
+  settings.hooks.position = shell("sleep 0.05; echo 1");
+  settings.hooks.demote = shell("sleep 0.15");
+  settings.hooks.follow = shell("sleep 300");
+  Service& service = attach(settings);
+  EXPECT_EQ(look(service).observation.hook_times.demote, 0s);
+
+  perform(service, TaskKind::demote);
+  const HookTimes times = look(service).observation.hook_times;
+  EXPECT_GE(times.look, 100ms);
+  EXPECT_GE(times.demote, 150ms);
+  EXPECT_GE(times.slowest, times.demote);
+
+  cut_short(service, TaskKind::demote, 0s);
+  cut_short(service, TaskKind::follow, times.slowest + 100ms);
+  const HookTimes later = look(service).observation.hook_times;
+  EXPECT_GE(later.demote, times.demote);
+  EXPECT_GE(later.slowest, times.slowest + 100ms);
 }
 
 TEST_F(Hooks, APromotionThatCannotBeKilledTaintsDemotionsAndBarsTheRest) {
