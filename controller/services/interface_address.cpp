@@ -18,6 +18,8 @@
 #include <netpacket/packet.h>
 #include <sys/ioctl.h>
 
+#include "controller/services/connection_reset.h"
+
 namespace tanist::controller {
 namespace {
 
@@ -92,6 +94,22 @@ void InterfaceAddress::check() {
   if (request(RTM_DELADDR, 0, settings_.prefix, {}) == EPERM)
     throw_address_error(EPERM, "setting the virtual IP takes the capability CAP_NET_ADMIN");
   open_announcer();
+  check_family();
+}
+
+void InterfaceAddress::check_link() const {
+  const UniqueFd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!socket) return;  // Our own lack of descriptors says nothing of the link.
+  ifreq link{};
+  settings_.interface.copy(link.ifr_name, sizeof link.ifr_name - 1);
+  const std::string what = "virtual_ip.interface is " + settings_.interface;
+  if (::ioctl(socket.get(), SIOCGIFFLAGS, &link) != 0) throw_address_error(errno, what);
+  if ((link.ifr_flags & IFF_UP) == 0) throw_address_error(ENETDOWN, what);
+  if ((link.ifr_flags & IFF_RUNNING) == 0) throw_address_error(ENETDOWN, what + ", which has no carrier");
+  check_family();
+}
+
+void InterfaceAddress::check_family() const {
   if (family_ == AF_INET) return;
   if (std::ifstream(fmt::format("/proc/sys/net/ipv6/conf/{}/disable_ipv6", settings_.interface)).get() == '1')
     throw_address_error(EAFNOSUPPORT, "the virtual IP needs IPv6, which is off on " + settings_.interface);
@@ -103,20 +121,30 @@ void InterfaceAddress::put(std::chrono::seconds lifetime) {
 }
 
 bool InterfaceAddress::remove() {
-  const std::string what = fmt::format("the virtual IP cannot be removed from {}", settings_.interface);
+  const std::vector<int> found = prefixes();
+  for (const int prefix : found) {
+    const int error = request(RTM_DELADDR, interface_index(), prefix, {});
+    if (error != 0 && error != EADDRNOTAVAIL)
+      throw_address_error(error,
+                          fmt::format("the virtual IP cannot be removed from {}", settings_.interface));
+  }
+  return !found.empty();
+}
+
+void InterfaceAddress::reset_connections() const { reset_connections_at(bytes_); }
+
+// Those with which the address is on the interface.
+std::vector<int> InterfaceAddress::prefixes() const {
   ifaddrs* first = nullptr;
-  if (::getifaddrs(&first) != 0) throw_address_error(errno, what);
+  if (::getifaddrs(&first) != 0) throw_address_error(errno, "this host's addresses cannot be listed");
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, ::freeifaddrs);
-  bool found = false;
+  std::vector<int> found;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     const std::string_view label = entry->ifa_name;
-    if (label.substr(0, label.find(':')) != settings_.interface || entry->ifa_addr == nullptr ||
-        entry->ifa_addr->sa_family != family_ || ip_bytes(*entry->ifa_addr) != bytes_) {
-      continue;
+    if (label.substr(0, label.find(':')) == settings_.interface && entry->ifa_addr != nullptr &&
+        entry->ifa_addr->sa_family == family_ && ip_bytes(*entry->ifa_addr) == bytes_) {
+      found.push_back(prefix_of(*entry->ifa_netmask));
     }
-    found = true;
-    const int error = request(RTM_DELADDR, interface_index(), prefix_of(*entry->ifa_netmask), {});
-    if (error != 0 && error != EADDRNOTAVAIL) throw_address_error(error, what);
   }
   return found;
 }

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 #include <linux/inet_diag.h>
@@ -18,6 +19,7 @@
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace tanist::controller {
 namespace {
@@ -108,6 +110,12 @@ std::string process_field(pid_t pid, std::string_view file, std::string_view lab
   return "";
 }
 
+// Counted from the end of the name, which may hold anything.
+std::vector<std::string> stat_fields(pid_t pid, std::string_view file) {
+  const std::string stat = process_field(pid, file, "");
+  return absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ');
+}
+
 // Whether that cgroup holds the process and nobody else but its children, such as one that saves.
 bool has_cgroup_to_itself(pid_t pid, std::uint64_t cgroup) {
   const std::string path = process_field(pid, "cgroup", "0::");
@@ -162,9 +170,8 @@ UniqueFd pidfd_of_peer(int socket, pid_t pid) {
 }
 
 std::string process_identity(pid_t pid, const UniqueFd& pidfd) {
-  constexpr std::size_t kStartTime = 20;  // Counted from the end of the name, which may hold anything.
-  const std::string stat = process_field(pid, "stat", "");
-  const std::vector<std::string> fields = absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ');
+  constexpr std::size_t kStartTime = 20;
+  const std::vector<std::string> fields = stat_fields(pid, "stat");
   std::string boot;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
   if (fields.size() <= kStartTime || boot.empty() || !pidfd || has_exited(pidfd)) return "";
@@ -172,11 +179,29 @@ std::string process_identity(pid_t pid, const UniqueFd& pidfd) {
 }
 
 UniqueFd pidfd_of_identity(const std::string& identity) {
-  pid_t pid = 0;
-  if (!(std::istringstream(identity) >> pid)) return {};
+  const pid_t pid = pid_in_identity(identity);
+  if (pid == 0) return {};
   UniqueFd pidfd = open_pidfd(pid);
   if (process_identity(pid, pidfd) == identity && send_signal(pidfd, 0)) return pidfd;
   return {};
+}
+
+pid_t pid_in_identity(const std::string& identity) {
+  pid_t pid = 0;
+  return std::istringstream(identity) >> pid ? pid : 0;
+}
+
+std::optional<Duration> main_thread_time(pid_t pid) {
+  constexpr std::size_t kUserTicks = 12;
+  constexpr std::size_t kSystemTicks = 13;
+  const std::vector<std::string> fields = stat_fields(pid, fmt::format("task/{}/stat", pid));
+  std::int64_t user = 0;
+  std::int64_t system = 0;
+  if (fields.size() <= kSystemTicks || !absl::SimpleAtoi(fields[kUserTicks], &user) ||
+      !absl::SimpleAtoi(fields[kSystemTicks], &system)) {
+    return std::nullopt;
+  }
+  return (user + system) * (Duration(1s) / ::sysconf(_SC_CLK_TCK));
 }
 
 }  // namespace tanist::controller

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include <sys/socket.h>
 #include <sys/types.h>
 
 #include "support/spawn.h"
+#include "support/time.h"
 
 // What the kernel can prove about a server that claims to run on this host.
 namespace tanist::controller {
@@ -20,5 +22,10 @@ UniqueFd pidfd_of_peer(int socket, pid_t pid);
 std::string process_identity(pid_t pid, const UniqueFd& pidfd);
 // A pidfd for the process with that identity, provided that it still runs and we may signal it.
 UniqueFd pidfd_of_identity(const std::string& identity);
+// 0 when it is no identity.
+pid_t pid_in_identity(const std::string& identity);
+
+// The processor time that a process has used, without its other threads and its children.
+std::optional<Duration> main_thread_time(pid_t pid);
 
 }  // namespace tanist::controller

@@ -39,10 +39,15 @@ void VirtualIpService::on_grant(const Arm& grant) {
 void VirtualIpService::look(Epoch epoch, LookDone done) {
   inner_->look(epoch, [this, done = std::move(done)](Look seen) {
     ServiceRole& role = seen.observation.role;
+    // The kernel has closed a dead service's connections, and a failover waits for this look.
+    if (role == ServiceRole::stopped) held_ = false;
     if (entitled() && role != ServiceRole::standby && role != ServiceRole::stopped) {
       hold();
     } else if (!withdraw()) {
       role = ServiceRole::active;  // So no demotion is confirmed.
+    }
+    for (const std::string& fault : {link_fault(), unplaced_}) {
+      if (seen.observation.fault.empty()) seen.observation.fault = fault;
     }
     done(std::move(seen));
   });
@@ -68,12 +73,21 @@ void VirtualIpService::perform(const Task& task, TaskDone done) {
 
 void VirtualIpService::kill(Epoch epoch, TaskDone done) {
   end_reign();
-  withdraw();
   inner_->kill(epoch, std::move(done));
+  withdraw();
 }
 
 bool VirtualIpService::entitled() const {
   return grant_ && grant_->epoch != ended_ && Clock::now() < grant_->demote_at;
+}
+
+std::string VirtualIpService::link_fault() const {
+  try {
+    address_.check_link();
+    return "";
+  } catch (const std::system_error& error) {
+    return error.what();
+  }
 }
 
 void VirtualIpService::end_reign() {
@@ -107,12 +121,21 @@ void VirtualIpService::keep_up() {
   upkeep_.at(std::min(now + kAddressUpkeepInterval, grant_->kill_at), [this] { keep_up(); });
   if (!entitled()) return;
   try {
+    restore();
     renew_lifetime();
     ++rounds_held_;
     if (rounds_held_ <= kLastAnnouncingRound && std::has_single_bit(rounds_held_)) address_.announce();
   } catch (const std::system_error& error) {
     complain(error);
   }
+}
+
+// After an absence of the address or the link, the neighbours must be told anew.
+void VirtualIpService::restore() {
+  const bool missing = !address_.present();
+  if (missing) expires_at_ = {};
+  const bool was_down = std::exchange(link_was_down_, !link_fault().empty());
+  if (missing || was_down) rounds_held_ = 0;
 }
 
 void VirtualIpService::renew_lifetime() {
@@ -122,12 +145,19 @@ void VirtualIpService::renew_lifetime() {
   if (lifetime == 0s && expires_at_ < grant_->demote_at) lifetime = 1s;
   // Each renewal wakes every program that watches the host's addresses.
   if (lifetime == 0s || now + lifetime < expires_at_ + Duration(lifetime) / 5) return;
-  address_.put(lifetime);
+  try {
+    address_.put(lifetime);
+  } catch (const std::system_error& error) {
+    unplaced_ = error.what();
+    throw;
+  }
+  unplaced_.clear();
   expires_at_ = now + lifetime;
 }
 
 bool VirtualIpService::withdraw() {
-  held_ = false;
+  if (std::exchange(held_, false)) address_.reset_connections();
+  unplaced_.clear();
   upkeep_.cancel();
   if (!maybe_present_) return true;
   try {

@@ -33,9 +33,11 @@ class VirtualIpService final : public Service {
 
  private:
   [[nodiscard]] bool entitled() const;
+  [[nodiscard]] std::string link_fault() const;
   void end_reign();
   bool hold();
   void keep_up();
+  void restore();
   void renew_lifetime();
   void complain(const std::exception& error);
 
@@ -45,6 +47,8 @@ class VirtualIpService final : public Service {
   std::optional<Arm> grant_;
   std::optional<Epoch> ended_;  // The grant under which the service was last told to leave its role.
   bool held_ = false;
+  bool link_was_down_ = false;
+  std::string unplaced_;       // Why the address, though wanted, could not be put on its interface.
   bool maybe_present_ = true;  // An earlier guard may have left it.
   Instant expires_at_;
   std::uint64_t rounds_held_ = 0;

@@ -1,7 +1,9 @@
 """An address that follows the active, and is never on two hosts."""
 
+import socket
 import subprocess
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pytest
@@ -78,6 +80,36 @@ def test_a_client_follows_the_address_through_every_kind_of_failure(
         assert address.holders() == [heir.name]
         address.wait_until_announced_by(heir.name)
         assert_client_reaches(V4, heir)
+
+
+@pytest.mark.bundled_only
+@pytest.mark.parametrize("saving", [False, True])
+def test_a_handover_disconnects_idle_clients_and_subscribers_of_the_address(
+    namespaces: Namespaces, make_cluster: Callable[..., RedisCluster], saving: bool,
+) -> None:
+    cluster = start_redis(make_cluster, namespaces, V4)
+    old = cluster.nodes[0]
+    wait_until(VirtualIp(namespaces, [old.name], V4).holders, "the adopted primary has the address")
+    wait_until_replicated(cluster)
+    clients = []
+    for command in [b"PING", b"SUBSCRIBE news", b"MONITOR"]:
+        clients.append(socket.create_connection((V4, old.service.address.port), DEADLINE_SECONDS))
+        clients[-1].sendall(command + b"\r\n")
+        assert clients[-1].recv(4096)
+    if saving:  # The child keeps every connection open, whatever its parent closes.
+        with redis.Redis(V4, old.service.address.port) as admin:
+            admin.mset({f"filler{number}": 1 for number in range(1000)})
+            admin.config_set("rdb-key-save-delay", 500_000)
+            wait_until(lambda: not admin.info()["rdb_bgsave_in_progress"], "no other save runs")
+            admin.bgsave()
+
+    old.sidecar.stop()
+
+    cluster.settle(cluster.others(old))
+    for client in clients:
+        with client, suppress(ConnectionResetError):
+            while client.recv(65536):  # Times out unless the connection ends.
+                pass
 
 
 @pytest.mark.bundled_only

@@ -28,26 +28,6 @@ constexpr std::size_t kMaxReplyBytes = 1 << 20;
 // A full server says so and hangs up. Had we spoken first, its reset could overtake its words.
 constexpr Duration kListeningTime = 20ms;
 
-// Empty when there is nothing to log in with.
-Words auth_command(const config::Redis& login) {
-  if (!login.user.empty()) return {"AUTH", login.user, login.password};
-  return login.password.empty() ? Words{} : Words{"AUTH", login.password};
-}
-
-std::string format_command(const Words& words) {
-  std::vector<const char*> starts;
-  std::vector<std::size_t> sizes;
-  for (const std::string& word : words) {
-    starts.push_back(word.data());
-    sizes.push_back(word.size());
-  }
-  char* bytes = nullptr;
-  const int size =
-      redisFormatCommandArgv(&bytes, static_cast<int>(words.size()), starts.data(), sizes.data());
-  const std::unique_ptr<char, decltype(&redisFreeCommand)> owner(bytes, redisFreeCommand);
-  return {bytes, static_cast<std::size_t>(size)};
-}
-
 std::string string_of(const redisReply& reply) { return reply.str ? std::string(reply.str, reply.len) : ""; }
 
 Reply take_reply(void* raw) {
@@ -117,9 +97,8 @@ class Connection::Session : public std::enable_shared_from_this<Session> {
   [[nodiscard]] bool ended() const { return ended_; }
   [[nodiscard]] bool accepted() const { return accepted_; }
   [[nodiscard]] bool hung_up_unheard() const { return hung_up_ && !heard_; }
-  [[nodiscard]] std::string user() const { return login_.user.empty() ? "default" : login_.user; }
+  [[nodiscard]] const std::string& user() const { return login_.user; }
   [[nodiscard]] bool ready() const { return logged_in_ && !ended_; }
-  [[nodiscard]] std::size_t unanswered() const { return waiting_.size(); }
   [[nodiscard]] int descriptor() { return socket_.native_handle(); }
 
  private:
@@ -269,6 +248,25 @@ class Connection::Session : public std::enable_shared_from_this<Session> {
   std::unique_ptr<redisReader, decltype(&redisReaderFree)> reader_{redisReaderCreate(), redisReaderFree};
 };
 
+Words auth_command(const config::Redis& login) {
+  if (!login.user.empty()) return {"AUTH", login.user, login.password};
+  return login.password.empty() ? Words{} : Words{"AUTH", login.password};
+}
+
+std::string format_command(const Words& words) {
+  std::vector<const char*> starts;
+  std::vector<std::size_t> sizes;
+  for (const std::string& word : words) {
+    starts.push_back(word.data());
+    sizes.push_back(word.size());
+  }
+  char* bytes = nullptr;
+  const int size =
+      redisFormatCommandArgv(&bytes, static_cast<int>(words.size()), starts.data(), sizes.data());
+  const std::unique_ptr<char, decltype(&redisFreeCommand)> owner(bytes, redisFreeCommand);
+  return {bytes, static_cast<std::size_t>(size)};
+}
+
 std::string location_of(const config::Redis& login) {
   return login.unix_socket.empty() ? to_text(login.address) : login.unix_socket;
 }
@@ -304,10 +302,13 @@ void Connection::change_login(const std::string& user, const std::string& passwo
   if (ready()) session_->log_in_again(login_);
 }
 
-std::string Connection::user() const { return session_ ? session_->user() : ""; }
+std::string Connection::user() const {
+  const std::string& user = ready() ? session_->user() : login_.user;
+  return user.empty() ? "default" : user;
+}
+
 bool Connection::was_accepted() const { return session_ && session_->accepted(); }
 bool Connection::ready() const { return session_ && session_->ready(); }
-std::size_t Connection::unanswered() const { return session_ ? session_->unanswered() : 0; }
 int Connection::descriptor() const { return session_ ? session_->descriptor() : -1; }
 
 }  // namespace tanist::controller::redis

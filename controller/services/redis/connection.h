@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>
@@ -13,6 +12,10 @@ namespace tanist::controller::redis {
 
 // Its socket's path, or its host and port.
 std::string location_of(const config::Redis& login);
+// Empty when there is nothing to log in with.
+Words auth_command(const config::Redis& login);
+// As it goes over the wire.
+std::string format_command(const Words& words);
 
 // A pipelined connection that connects and logs in whenever a command finds it closed. It has no timeouts.
 // Callbacks come from the loop, never from inside a method or after destruction, which they may bring about.
@@ -34,13 +37,12 @@ class Connection {
 
   [[nodiscard]] std::string name() const { return "Redis at " + location_of(login_); }
   [[nodiscard]] const config::Redis& login() const { return login_; }
-  // Whom the latest connection is logged in as.
+  // Whom the next command runs as.
   [[nodiscard]] std::string user() const;
   // Whether the other side accepted the latest connection, whatever came of it.
   [[nodiscard]] bool was_accepted() const;
   // Connected and logged in. Until then, no command has left.
   [[nodiscard]] bool ready() const;
-  [[nodiscard]] std::size_t unanswered() const;
   [[nodiscard]] int descriptor() const;
 
  private:

@@ -1,115 +1,11 @@
 #include <algorithm>
-#include <csignal>
-#include <list>
-
-#include <gmock/gmock.h>
-#include <netinet/in.h>
-#include <sys/wait.h>
 
 #include "controller/services/local_server.h"
-#include "controller/services/redis/connection.h"
-#include "controller/services/redis/probe.h"
-#include "tests/unit/services/service_rig.h"
+#include "support/log.h"
+#include "tests/unit/services/redis_rig.h"
 
 namespace tanist::controller::redis {
 namespace {
-
-using ::testing::HasSubstr;
-
-// Bound but not listening: it keeps the port from other tests, and Redis can still bind it.
-std::pair<UniqueFd, std::uint16_t> reserve_port() {
-  UniqueFd socket(::socket(AF_INET, SOCK_STREAM, 0));
-  const int yes = 1;
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof address;
-  EXPECT_EQ(::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
-  ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size);
-  return {std::move(socket), ntohs(address.sin_port)};
-}
-
-class Redis : public ServiceRig {
- protected:
-  struct Server {
-    UniqueFd reservation;
-    config::Redis login;
-    Child process;
-  };
-
-  void TearDown() override {
-    for (Server& server : servers_) stop(server);
-    ServiceRig::TearDown();
-  }
-
-  Server& start(const Words& options = {}) {
-    auto [reservation, port] = reserve_port();
-    Server& server = servers_.emplace_back(Server{std::move(reservation), {.address = {"127.0.0.1", port}}});
-    restart(server, options);
-    return server;
-  }
-
-  void restart(Server& server, const Words& options = {}) {
-    stop(server);
-    const std::string port = std::to_string(server.login.address.port);
-    Words words{"redis-server",
-                "--bind",
-                "127.0.0.1",
-                "--port",
-                port,
-                "--save",
-                "",
-                "--dbfilename",
-                port + ".rdb",
-                "--repl-diskless-sync-delay",
-                "0",
-                "--repl-ping-replica-period",
-                "3600"};
-    words.insert(words.end(), options.begin(), options.end());
-    server.process = spawn({words, folder}, {});
-    ASSERT_TRUE(run_until([&] { return call(server, {"PING"}).kind != Reply::Kind::no_listener; }));
-  }
-
-  static void stop(Server& server) {
-    if (!server.process.pidfd) return;
-    ::kill(-server.process.pid, SIGKILL);
-    ::waitpid(std::exchange(server.process, {}).pid, nullptr, 0);
-  }
-
-  Reply call(const Server& server, const Words& command) {
-    Connection connection(io, server.login, nullptr);
-    return outcome_of<Reply>([&](const auto& done) { connection.call(command, done); });
-  }
-
-  Service& service_for(const config::Redis& login) {
-    settings.preset = login;
-    return attach(settings);
-  }
-
-  void follow(Service& service, const Server& active) {
-    ASSERT_TRUE(perform(service, TaskKind::follow, active.login.address).ok);
-    ASSERT_TRUE(run_until([&] { return observe(service).replicating == true; }));
-  }
-
-  // Sends a write, and returns once the server holds it back.
-  void write_into_pause(const Server& server) {
-    writer_.emplace(io, server.login, nullptr);
-    writer_->call({"SET", "late", "1"}, [this](const Reply& reply) { late_reply = reply; });
-    ASSERT_TRUE(run_until(
-        [&] { return call(server, {"INFO"}).text.find("\nblocked_clients:1") != std::string::npos; }));
-  }
-
-  healthcheck::ProbeResult ping(const config::Redis& login) {
-    const auto probe = make_probe(io, login);
-    return outcome_of<healthcheck::ProbeResult>([&](const auto& done) { probe->start(done); });
-  }
-
-  const Words as_replica{"--replicaof", "127.0.0.1", "0"};
-  std::optional<Reply> late_reply;
-
- private:
-  std::list<Server> servers_;
-  std::optional<Connection> writer_;
-};
 
 TEST_F(Redis, AHandoverAcknowledgesNoLateWriteAndNeedsNoFullCopy) {
   const Server& a = start();
@@ -223,10 +119,7 @@ TEST_F(Redis, DetachLeavesAPrimaryAlone) {
 
 TEST_F(Redis, APrimaryThatIsLoadingIsDemotedAsSoonAsItCanBe) {
   Server& server = start();
-  call(server, {"EVAL", "for i = 1, 300 do redis.call('SET', i, string.rep('x', 1024)) end", "0"});
-  call(server, {"CONFIG", "SET", "rdbcompression", "no"});
-  call(server, {"SAVE"});
-  restart(server, {"--key-load-delay", "1000000", "--loading-process-events-interval-bytes", "1024"});
+  restart_slowly(server, "1000000");
   Service& service = service_for(server.login);
   const Observation loading = observe(service);
   EXPECT_TRUE(loading.loading);
@@ -237,21 +130,20 @@ TEST_F(Redis, APrimaryThatIsLoadingIsDemotedAsSoonAsItCanBe) {
     call(server, {"CONFIG", "SET", "key-load-delay", "0"});
   });
   EXPECT_TRUE(demoted.ok) << demoted.detail;
+  EXPECT_EQ(progress, 0);
   EXPECT_EQ(observe(service).role, ServiceRole::standby);
 }
 
 TEST_F(Redis, AnUnhurriedDemotionOutwaitsALongLoad) {
   Server& server = start();
-  call(server, {"EVAL", "for i = 1, 300 do redis.call('SET', i, string.rep('x', 1024)) end", "0"});
-  call(server, {"CONFIG", "SET", "rdbcompression", "no"});
-  call(server, {"SAVE"});
   // Loading takes three times the timeout.
-  restart(server, {"--key-load-delay", "10000", "--loading-process-events-interval-bytes", "1024"});
+  restart_slowly(server, "10000");
   settings.hooks.timeout = 1s;
   Service& service = service_for(server.login);
   const auto demoted = outcome_of<TaskResult>(
       [&](const auto& done) { service.perform({.kind = TaskKind::demote, .unhurried = true}, done); });
   EXPECT_TRUE(demoted.ok) << demoted.detail;
+  EXPECT_GT(progress, 1);
 }
 
 TEST_F(Redis, ADeathIsReportedUnasked) {
@@ -333,18 +225,170 @@ TEST_F(Redis, LogsInWithAPasswordOrAsAUserWithTheDocumentedRights) {
   server.login.password = "wrong";
   EXPECT_THAT(look(service_for(server.login)).failure, HasSubstr("the login was refused (WRONGPASS)"));
   server.login.password = "open sesame";
-  ASSERT_TRUE(call(server, {"ACL", "SETUSER", "tanist", "on", ">pw", "+ping", "+info", "+role", "+replicaof",
-                            "+client|pause", "+client|unpause", "+client|kill", "+config|get"})
-                  .ok());
-  const config::Redis login{.address = server.login.address, .user = "tanist", .password = "pw"};
+  const config::Redis login = add_user(server, all_rights);
   Service& service = service_for(login);
   EXPECT_EQ(observe(service).role, ServiceRole::active);
   EXPECT_EQ(ping(login).outcome, healthcheck::Outcome::passed);
-  for (const TaskKind kind :
-       {TaskKind::drain, TaskKind::demote, TaskKind::follow, TaskKind::detach, TaskKind::promote}) {
+  for (const TaskKind kind : {TaskKind::hold, TaskKind::resume, TaskKind::relieve, TaskKind::drain,
+                              TaskKind::demote, TaskKind::follow, TaskKind::detach, TaskKind::promote}) {
     EXPECT_TRUE(perform(service, kind, {"127.0.0.1", 0}).ok);
   }
   EXPECT_THAT(call(server, {"ACL", "LOG"}).items, ::testing::SizeIs(1));  // The wrong password.
+}
+
+TEST_F(Redis, TheRightsForAFailoverAreEnoughForOne) {
+  const Server& server = start();
+  Service& service = service_for(add_user(server, failover_rights));
+  EXPECT_EQ(observe(service).denied, "");
+  for (const TaskKind kind : {TaskKind::drain, TaskKind::demote, TaskKind::follow, TaskKind::promote}) {
+    EXPECT_TRUE(perform(service, kind, {"127.0.0.1", 0}).ok);
+  }
+}
+
+TEST_F(Redis, ADrainThatNoDemotionCouldFollowStopsNoWrites) {
+  const Server& server = start();
+  Service& service = service_for(add_user(server, all_rights));
+  ASSERT_EQ(observe(service).denied, "");
+  must(server, {"ACL", "SETUSER", "tanist", "-replicaof"});
+  for (const TaskKind kind : {TaskKind::drain, TaskKind::demote, TaskKind::promote}) {
+    const TaskResult result = perform(service, kind);
+    EXPECT_FALSE(result.ok);
+    EXPECT_TRUE(result.refused);
+  }
+  EXPECT_EQ(info_of(server).number("cmdstat_client|pause", "calls"), 0);
+}
+
+TEST_F(Redis, ADemotionDropsEveryKindOfClientButReplicas) {
+  const Server& server = start();
+  const Server& replica = start(as_replica);
+  follow(service_for(replica.login), server);
+  std::list<Connection> clients;
+  int dropped = 0;
+  for (const Words& command : {Words{"PING"}, Words{"SUBSCRIBE", "news"}, Words{"MONITOR"}}) {
+    Connection& client = clients.emplace_back(io, server.login, [&] { ++dropped; });
+    ASSERT_TRUE(outcome_of<Reply>([&](const auto& done) { client.call(command, done); }).ok());
+  }
+  ASSERT_TRUE(perform(service_for(server.login), TaskKind::demote).ok);
+  EXPECT_TRUE(run_until([&] { return dropped >= 2; }));
+  const std::string list = call(server, {"CLIENT", "LIST"}).text;
+  EXPECT_THAT(list, HasSubstr("flags=S"));
+  EXPECT_THAT(list, ::testing::Not(::testing::ContainsRegex("flags=[OP]|cmd=ping")));
+}
+
+TEST_F(Redis, AReplicaCountsAsDemotedAndKeepsItsClients) {
+  const Server& server = start(as_replica);
+  for (const config::Redis& login : {server.login, add_user(server, all_rights + " -replicaof")}) {
+    EXPECT_TRUE(perform(service_for(login), TaskKind::demote).ok);
+  }
+  EXPECT_EQ(info_of(server).number("cmdstat_client|kill", "calls"), 0);
+}
+
+TEST_F(Redis, APrimaryThatSomeoneElseDemotedStillLosesItsClients) {
+  const Server& server = start();
+  Service& service = service_for(server.login);
+  observe(service);
+  must(server, {"REPLICAOF", "127.0.0.1", "0"});
+  EXPECT_TRUE(perform(service, TaskKind::demote).ok);
+  EXPECT_GT(info_of(server).number("cmdstat_client|kill", "calls"), 0);
+}
+
+TEST_F(Redis, AScriptOrFunctionThatOnlyReadsIsEndedByReliefAndByADemotion) {
+  for (const TaskKind kind : {TaskKind::relieve, TaskKind::demote}) {
+    for (const Words& script : {Words{"EVAL", "while true do end", "0"}, Words{"FCALL", "spin", "0"}}) {
+      const Server& server = start();
+      must(server, {"FUNCTION", "LOAD",
+                    "#!lua name=l\nredis.register_function('spin', function() while true do end end)"});
+      Service& service = service_for(add_user(server, all_rights));
+      keep_busy(server, script);
+      const TaskResult result = perform(service, kind);
+      ASSERT_TRUE(result.ok) << result.detail;
+      const ServiceRole wanted = kind == TaskKind::demote ? ServiceRole::standby : ServiceRole::active;
+      EXPECT_TRUE(run_until([&] { return observe(service).role == wanted; }));
+    }
+  }
+}
+
+TEST_F(Redis, AScriptThatHasWrittenIsLeftToRun) {
+  const Server& server = start();
+  Service& service = service_for(server.login);
+  keep_busy(server, {"EVAL", "redis.call('SET', 'key', 1) while true do end", "0"});
+  EXPECT_TRUE(perform(service, TaskKind::relieve).refused);
+  service.reload({.hooks = {.timeout = 300ms}});
+  EXPECT_FALSE(perform(service, TaskKind::demote).ok);
+  EXPECT_EQ(call(server, {"PING"}).refusal, Refusal::busy);
+}
+
+TEST_F(Redis, AHeldWriteIsAcknowledgedOnceAnyGuardResumes) {
+  const Server& server = start();
+  Service& service = service_for(server.login);
+  for (Service* resumer : {&service, &service_for(server.login)}) {
+    ASSERT_TRUE(perform(service, TaskKind::hold).ok);
+    write_into_pause(server);
+    ASSERT_TRUE(perform(*resumer, TaskKind::resume).ok);
+    EXPECT_EQ(info_of(server).number("blocked_clients"), 0);
+    ASSERT_TRUE(run_until([&] { return late_reply.has_value(); }));
+    EXPECT_TRUE(late_reply->ok());
+  }
+}
+
+TEST_F(Redis, LooksRenewAHoldUntilItEnds) {
+  const Server& server = start();
+  Service& service = service_for(server.login);
+  perform(service, TaskKind::hold);
+  observe(service);
+  perform(service, TaskKind::resume);
+  observe(service);
+  observe(service);
+  EXPECT_EQ(info_of(server).number("cmdstat_client|pause", "calls"), 2);
+}
+
+TEST_F(Redis, ResumingDoesNotEndADrain) {
+  const Server& server = start();
+  Service& service = service_for(server.login);
+  for (const TaskKind kind : {TaskKind::hold, TaskKind::drain}) ASSERT_TRUE(perform(service, kind).ok);
+  write_into_pause(server);
+  ASSERT_TRUE(perform(service, TaskKind::resume).ok);
+  EXPECT_EQ(info_of(server).number("blocked_clients"), 1);
+}
+
+TEST_F(Redis, ADemotionNeverAcknowledgesAHeldWriteEvenInANewGuard) {
+  const Server& server = start({"--replica-read-only", "no"});
+  ASSERT_TRUE(perform(service_for(server.login), TaskKind::hold).ok);
+  write_into_pause(server);
+  ASSERT_TRUE(perform(service_for(server.login), TaskKind::demote).ok);
+  ASSERT_TRUE(run_until([&] { return late_reply.has_value(); }));
+  EXPECT_EQ(late_reply->kind, Reply::Kind::lost);
+  EXPECT_TRUE(info_of(server).keys().empty());
+}
+
+TEST_F(Redis, AReloadKeepsTheHeldConnectionAndLogsInAnewOnTheNext) {
+  const Server& server = start();
+  config::Redis login = add_user(server, all_rights);
+  Service& service = service_for(login);
+  observe(service);
+  Connection& admin = fill(server);
+  const auto order = [&](const Words& command) {
+    EXPECT_TRUE(outcome_of<Reply>([&](const auto& done) { admin.call(command, done); }).ok());
+  };
+  login.password = "not yet valid";
+  settings.preset = login;
+  service.reload(settings);
+  EXPECT_EQ(observe(service).role, ServiceRole::active);
+
+  order({"ACL", "SETUSER", "tanist", "resetpass", ">not yet valid"});
+  order({"CONFIG", "SET", "maxclients", "100"});
+  order({"CLIENT", "KILL", "USER", "tanist"});
+  EXPECT_EQ(observe(service).role, ServiceRole::active);
+}
+
+TEST_F(Redis, AReloadGivesAPasswordToAServiceThatHadNone) {
+  Server& server = start({"--requirepass", "secret"});
+  Service& service = service_for(server.login);
+  EXPECT_EQ(observe(service).strain, Strain::refusing);
+  server.login.password = "secret";
+  settings.preset = server.login;
+  service.reload(settings);
+  EXPECT_EQ(observe(service).role, ServiceRole::active);
 }
 
 TEST_F(Redis, AReplicaThatServesNoStaleDataIsHealthy) {

@@ -1,0 +1,86 @@
+#include "controller/services/redis/review.h"
+
+#include <utility>
+
+#include "support/log.h"
+
+namespace tanist::controller::redis {
+namespace {
+
+constexpr Duration kReviewInterval = 3s;
+constexpr const char* kWritableReplica =
+    " takes writes even as a replica, so no demotion can stop them. Set \"replica-read-only yes\".";
+
+}  // namespace
+
+void Review::ensure(Job& look, const std::function<void()>& then) {
+  if (!known_) return run(look, then);
+  if (Clock::now() >= renew_at_ && !(renewal_ && renewal_->live())) {
+    renewal_ = Job::begin(io_, connection_, timeout_, [](const TaskResult&) {});
+    run(*renewal_, [this] { renewal_->finish({.ok = true}); });
+  }
+  then();
+}
+
+void Review::add_findings(const Info& info, Observation& seen) const {
+  seen.denied = denied_;
+  // Only a replica shows this in INFO.
+  const std::string read_only = info.text("slave_read_only");
+  if (read_only.empty() ? writable_replica_ : read_only == "0")
+    seen.hazards.push_back(connection_.name() + kWritableReplica);
+  if (info.number("cluster_enabled") == 0) return;
+  seen.denied = "REPLICAOF";
+  seen.hazards.push_back(connection_.name() +
+                         " is part of a Redis Cluster, which chooses its own primaries. Set "
+                         "\"cluster-enabled no\".");
+}
+
+void Review::configure(const config::Hooks& hooks) {
+  timeout_ = hooks.timeout;
+  needs_replicaof_ = !hooks.promote || !hooks.demote || !hooks.follow;
+  forget();
+}
+
+void Review::forget() {
+  if (renewal_) renewal_->abandon();
+  rights_.forget();
+  known_ = writable_replica_ = false;
+  may_read_config_ = true;
+}
+
+void Review::run(Job& job, const std::function<void()>& then) {
+  renew_at_ = Clock::now() + kReviewInterval;
+  if (!warned_) warn_if_started_as_primary(job);
+  if (may_read_config_) {
+    job.ask({"CONFIG", "GET", "replica-read-only"}, [this](const Reply& reply) {
+      may_read_config_ = reply.refusal != Refusal::forbidden;
+      if (reply.ok()) writable_replica_ = reply.field("replica-read-only") == "no";
+    });
+  }
+  rights_.check(job, needs_replicaof_, [this, then](const std::string& denied) {
+    denied_ = denied;
+    known_ = true;
+    if (!std::exchange(warned_, true) && writable_replica_)
+      log::warn("{}{}", connection_.name(), kWritableReplica);
+    then();
+  });
+}
+
+// Redis does not tell what its file says. But a primary that was never told to be one started as one.
+void Review::warn_if_started_as_primary(Job& job) const {
+  job.ask({"INFO", "all"}, [name = connection_.name()](const Reply& reply) {
+    const Info info(reply.text);
+    // Our own trials of the right are among the calls that failed.
+    const auto obeyed = [&](const char* stat) {
+      return info.number(stat, "calls") > info.number(stat, "failed_calls");
+    };
+    if (info.role() != ServiceRole::active || obeyed("cmdstat_replicaof") || obeyed("cmdstat_slaveof"))
+      return;
+    log::warn(
+        "{} started as a primary, so after a restart it would take writes without the lock. Add "
+        "\"replicaof 127.0.0.1 0\" to its configuration file.",
+        name);
+  });
+}
+
+}  // namespace tanist::controller::redis
