@@ -141,18 +141,22 @@ def test_the_ipmi_driver_covers_the_lease_without_advertising_magic_close(watche
 
 def test_a_guard_demotes_as_soon_as_its_host_wakes_from_a_suspend(
         make_cluster: Callable[..., HookCluster]) -> None:
-    # The lease is far longer than the test, so only the jump of the clock can end it.
-    settings = {"coordination": {"session_timeout": "10m"}}
+    # While a hook hangs the guard takes no looks, and none of its timers is due within the test.
+    settings = {"coordination": {"session_timeout": "5m"}}
     cluster = make_cluster(MockService, size=1, settings=settings)
     (node,) = cluster.nodes
+    node.configure({"hooks": {"timeout": "5m"}})
     shim = Shim(node)
-    cluster.start()
+    cluster.start_services()
+    node.service.make_hang("promote")
+    cluster.start_sidecars()
+    cluster.wait_until(lambda: node.service.calls("promote"), "the guard is armed")
     node.sidecar.freeze()
-    assert not node.service.calls("demote")
+    assert_stays(lambda: not node.service.calls("demote"), "the lease holds", 0.5)
 
-    shim.set("suspended_for", 400)
+    shim.set("suspended_for", 200)
 
-    wait_until(lambda: node.service.role == "standby", "the guard demotes")
+    wait_until(lambda: node.service.calls("demote"), "the guard demotes")
 
 
 @pytest.mark.parametrize("mode, status", [("required", 2), ("automatic", 0)])
