@@ -29,7 +29,7 @@ class Hooks : public ServiceRig {
     return outcome_of<TaskResult>([&](const auto& done) {
       service.perform({kind}, done);
       const Instant until = Clock::now() + after;
-      run_until([&] { return Clock::now() >= until; });
+      EXPECT_TRUE(run_until([&] { return Clock::now() >= until; }));
       service.cancel_task();
     });
   }
