@@ -107,8 +107,10 @@ bool FenceRun::try_fencer(Context& context) {
     started_at_ = context.turn.now();
     const Epoch next{static_cast<std::int64_t>(std::max(victim_.epoch, context.history().epoch())) + 1};
     const Identity& holder = victim_.holder;
-    running_ = context.turn.run(
-        RunFencer{.index = index_, .target = {holder.node, holder.address, holder.status}, .epoch = next});
+    running_ = context.turn.run(RunFencer{.index = index_,
+                                          .target = {holder.node, holder.address, holder.status},
+                                          .epoch = next,
+                                          .fencer = {settings_, &settings_->fencing[index_]}});
   }
   if (const auto finished = running_.take()) {
     outcome_.victim_stuck |= finished->verdict == FenceVerdict::still_active;

@@ -92,12 +92,16 @@ std::unique_ptr<FenceAttempt> start_fencer(const config::AgentFencer& method, co
   return std::make_unique<AgentAttempt>(method, job);
 }
 
+// Fencing ends only with `status`. An agent that lacks it, as fence_kdump does, would still pass `monitor`.
 std::unique_ptr<FenceAttempt> start_check(const config::AgentFencer& method, const CheckJob& job) {
   const ProcessOptions options{.environment = fencing_environment(job.settings, job.run),
-                               .input = agent_input(method, "monitor"),
+                               .input = agent_input(method, "status"),
                                .timeout = job.timeout};
   const auto report = [method, done = job.done](const ProcessResult& result) {
-    done(result.ok() ? Readiness::ready : Readiness::failing, "monitor " + agent_clause(method, result));
+    if (result.ok()) return done(Readiness::ready, "status shows the host on");
+    const std::string clause = "status " + agent_clause(method, result);
+    done(Readiness::failing,
+         exited_with(result, kAgentSeesOff) ? fmt::format("{}, which {}", clause, kSeenOffWhileUp) : clause);
   };
   return std::make_unique<SingleStep<Process>>(job.loop, method.program, options, report);
 }

@@ -24,7 +24,7 @@ std::unique_ptr<FenceAttempt> start_entry(const config::Fencer& fencer, const Fe
   const config::FenceMethod* chosen = method_for(fencer, job.run.target.node);
   if (chosen == nullptr) return refuse_job(job, unlisted(job.run.target.node));
   return std::visit(Overloaded{[&](const config::LeaseFencer&) {
-                                 return refuse_job(job, "the list of fencers has changed");
+                                 return refuse_job(job, "a lease can only be waited out");
                                },
                                [&](const auto& method) { return start_fencer(method, job); }},
                     *chosen);

@@ -59,6 +59,8 @@ std::unique_ptr<FenceAttempt> start_fencer(const config::GroupFencer& method, co
 
 // The same again, to learn whether the fencer could work, with no effect on the victim.
 std::unique_ptr<FenceAttempt> check_entry(const config::Fencer& fencer, const CheckJob& job);
+// Only nodes that are up are checked. A fencer that sees one off would call it fenced while it runs.
+inline constexpr const char* kSeenOffWhileUp = "shows the host off, though its sidecar is in the cluster";
 std::unique_ptr<FenceAttempt> settle_check(const CheckJob& job, Readiness readiness, std::string detail);
 
 std::unique_ptr<FenceAttempt> start_check(const config::CommandFencer& method, const CheckJob& job);

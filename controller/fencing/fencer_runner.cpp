@@ -22,10 +22,7 @@ class FencerRunner::Impl {
       running.result.post(
           [this, finished = FencerFinished{id, verdict, std::move(detail)}] { finish(finished); });
     };
-    if (run.index >= settings_.fencing.size())
-      return done(FenceVerdict::failed, "the list of fencers has changed");
-    const config::Fencer& fencer = settings_.fencing[run.index];
-    running.attempt = start_entry(fencer, {loop_, settings_, run, fencer.timeout, done});
+    running.attempt = start_entry(*run.fencer, {loop_, settings_, run, run.fencer->timeout, done});
   }
 
   void cancel(std::uint64_t id) { running_.erase(id); }

@@ -22,7 +22,7 @@ class FencerRunner {
 
   // Fencers that already run keep the settings that they started with.
   void reconfigure(config::Settings settings);
-  // An index that names no entry, or names `lease`, fails: a reload may have changed the list.
+  // Runs the entry that it is given, whatever the list holds by now.
   void handle(const RunFencer& run);
   void handle(const CancelFencer& cancel);
   [[nodiscard]] bool busy() const;

@@ -89,7 +89,6 @@ std::unique_ptr<FenceAttempt> start_fencer(const config::HttpFencer& method, con
   return std::make_unique<HttpAttempt>(method, job);
 }
 
-// The text is not looked for: it shows only once the host is off.
 std::unique_ptr<FenceAttempt> start_check(const config::HttpFencer& method, const CheckJob& job) {
   if (!method.verify) return settle_check(job, Readiness::unchecked, "it has no verify request");
   // Some devices act on a GET.
@@ -97,8 +96,10 @@ std::unique_ptr<FenceAttempt> start_check(const config::HttpFencer& method, cons
     return settle_check(job, Readiness::unchecked, "its verify request goes to the URL that fences");
   HttpRequest question = request_to(method, method.verify->url, job.timeout);
   question.max_body = kMaxVerificationAnswer;
-  const auto report = [server = to_text(question.address), done = job.done](const HttpResult& result) {
-    const std::optional<std::string> fault = fault_in(result);
+  const auto report = [server = to_text(question.address), off = method.verify->contains,
+                       done = job.done](const HttpResult& result) {
+    std::optional<std::string> fault = fault_in(result);
+    if (!fault && result.body.find(off) != std::string::npos) fault = kSeenOffWhileUp;
     done(fault ? Readiness::failing : Readiness::ready,
          fmt::format("the verify request to {} {}", server, fault.value_or("was answered")));
   };

@@ -2,10 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "controller/services/observation.h"
 #include "support/endpoint.h"
+
+namespace tanist::config {
+struct Fencer;
+}
 
 namespace tanist::controller {
 
@@ -20,9 +25,10 @@ struct FenceTarget {
 // cancelled, exactly one FencerFinished answers it.
 struct RunFencer {
   std::uint64_t id = 0;
-  std::size_t index = 0;
+  std::size_t index = 0;  // In the list that `fencer` is from, which a reload may since have replaced.
   FenceTarget target;
   Epoch epoch{};  // The one that the promotion will carry.
+  std::shared_ptr<const config::Fencer> fencer;
 };
 
 struct CancelFencer {

@@ -9,6 +9,7 @@ namespace tanist::controller {
 namespace {
 
 constexpr const char* kUnfitHost = "its address is not one that ssh can be given";
+constexpr std::string_view kLoggedIn = "logged-in";
 
 // A breadcrumb supplies the host, and ssh would read a user, a URL or an option into other text.
 bool is_plain_host(const std::string& host) {
@@ -38,7 +39,7 @@ std::string remote_reader(const Environment& variables) {
 }
 
 // No ssh_config is read: it could make the client exit with 0 before the command has run.
-Command ssh_command(const config::SshFencer& ssh, const std::string& host, const Environment& variables) {
+Command ssh_command(const config::SshFencer& ssh, const std::vector<std::string>& ending) {
   std::vector<std::string> argv{"ssh",
                                 "-F/dev/null",
                                 "-T",
@@ -55,7 +56,7 @@ Command ssh_command(const config::SshFencer& ssh, const std::string& host, const
     argv.insert(argv.end(), {file_option("UserKnownHostsFile", ssh.known_hosts_file),
                              "-oGlobalKnownHostsFile=/dev/null"});
   }
-  argv.insert(argv.end(), {"--", host, remote_reader(variables)});
+  argv.insert(argv.end(), ending.begin(), ending.end());
   return {std::move(argv), "/"};
 }
 
@@ -83,19 +84,26 @@ std::unique_ptr<FenceAttempt> start_fencer(const config::SshFencer& method, cons
     if (value.find('\n') != std::string::npos) return refuse_job(job, name + " holds a line break");
     input += value + '\n';
   }
-  return std::make_unique<SshAttempt>(ssh_command(method, host, variables), input + method.script, host, job);
+  return std::make_unique<SshAttempt>(ssh_command(method, {"--", host, remote_reader(variables)}),
+                                      input + method.script, host, job);
 }
 
+// It opens no session, since a key's forced command would run in place of any that we asked for. Such a
+// client stays for ever, so its local command, which runs only after a login, tells of that and ends it.
 std::unique_ptr<FenceAttempt> start_check(const config::SshFencer& method, const CheckJob& job) {
   const std::string& host = method.host.empty() ? job.run.target.address.host : method.host;
   if (!is_plain_host(host)) return settle_check(job, Readiness::failing, kUnfitHost);
   const auto report = [host, done = job.done](const ProcessResult& result) {
-    done(result.ok() ? Readiness::ready : Readiness::failing,
-         fmt::format("ssh to {} {}", host, result.clause));
+    if (result.output.starts_with(kLoggedIn))
+      return done(Readiness::ready, fmt::format("ssh to {} logs in", host));
+    done(Readiness::failing, fmt::format("ssh to {} {}", host, result.clause));
   };
-  return std::make_unique<SingleStep<Process>>(job.loop, ssh_command(method, host, {}),
-                                               ProcessOptions{.input = "true", .timeout = job.timeout},
-                                               report);
+  const Command login =
+      ssh_command(method, {"-N", "-oPermitLocalCommand=yes",
+                           fmt::format("-oLocalCommand=echo {}; kill $PPID", kLoggedIn), "--", host});
+  // A service's own shell is often nologin.
+  const ProcessOptions options{.environment = {{"SHELL", "/bin/sh"}}, .timeout = job.timeout};
+  return std::make_unique<SingleStep<Process>>(job.loop, login, options, report);
 }
 
 }  // namespace tanist::controller

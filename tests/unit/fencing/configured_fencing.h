@@ -29,9 +29,10 @@ class ConfiguredFencing : public config::ConfigFolder {
   FencerFinished run(const std::string& fencer) {
     asio::io_context loop;
     std::optional<FencerFinished> result;
-    FencerRunner runner(loop, settings_with(fencer),
-                        [&](const FencerFinished& finished) { result = finished; });
-    runner.handle(RunFencer{.target = target, .epoch = Epoch{12}});
+    const auto settings = std::make_shared<const config::Settings>(settings_with(fencer));
+    FencerRunner runner(loop, *settings, [&](const FencerFinished& finished) { result = finished; });
+    runner.handle(
+        RunFencer{.target = target, .epoch = Epoch{12}, .fencer = {settings, &settings->fencing.at(0)}});
     EXPECT_TRUE(test::run_until(loop, [&] { return result.has_value(); }));
     return result.value_or(FencerFinished{});
   }

@@ -26,9 +26,9 @@ class Fencing : public testing::Test {
   }
 
   void start(const config::Fencer& fencer) {
-    settings.fencing = {fencer};
     runner.reconfigure(settings);
-    runner.handle(RunFencer{.id = 7, .target = target, .epoch = Epoch{12}});
+    runner.handle(RunFencer{
+        .id = 7, .target = target, .epoch = Epoch{12}, .fencer = std::make_shared<config::Fencer>(fencer)});
   }
 
   FencerFinished run(const config::Fencer& fencer = {config::PeerFencer{}, 50s}) {
@@ -96,8 +96,9 @@ TEST_F(Fencing, CancellingKillsTheCommandsChildrenAndReportsNothing) {
 }
 
 TEST_F(Fencing, CancellingRecallsAResultOnItsWay) {
-  runner.handle(RunFencer{.id = 1});
-  runner.handle(RunFencer{.id = 2});
+  const auto fails_at_once = std::make_shared<config::Fencer>(config::Fencer{config::LeaseFencer{}, 1s});
+  runner.handle(RunFencer{.id = 1, .fencer = fails_at_once});
+  runner.handle(RunFencer{.id = 2, .fencer = fails_at_once});
   runner.handle(CancelFencer{1});
   loop.run();
   ASSERT_EQ(results.size(), 1U);
@@ -105,7 +106,16 @@ TEST_F(Fencing, CancellingRecallsAResultOnItsWay) {
   EXPECT_EQ(results[0].verdict, FenceVerdict::failed);
 }
 
-TEST_F(Fencing, TheLeaseEntryIsNotOursToPass) { expect_failure("changed", {config::LeaseFencer{}, 1s}); }
+TEST_F(Fencing, TheLeaseEntryIsNotOursToPass) {
+  EXPECT_EQ(run({config::LeaseFencer{}, 1s}).verdict, FenceVerdict::failed);
+}
+
+TEST_F(Fencing, AReloadedListDoesNotChangeWhichFencerRuns) {
+  settings.fencing = {shell_fencer("exit 0")};
+  EXPECT_EQ(run(shell_fencer("exit 1")).verdict, FenceVerdict::failed);
+  settings.fencing.clear();
+  EXPECT_EQ(run(shell_fencer("exit 0")).verdict, FenceVerdict::fenced);
+}
 
 TEST_F(Fencing, APeersVerdictArrivesWithOrWithoutAToken) {
   for (const char* token : {"", "secret"}) {

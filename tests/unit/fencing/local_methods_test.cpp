@@ -74,16 +74,24 @@ TEST_F(AgentFencing, AVictimThatIsNotListedGetsNobodysParameters) {
   EXPECT_EQ(contents("calls"), "");
 }
 
-TEST_F(AgentFencing, ACheckSendsOnlyMonitor) {
-  expect_check(Readiness::failing, "monitor exited with status 9", mock("exit 0", "exit 2"));
-  EXPECT_EQ(contents("calls"), "0 action=monitor plug=2 username=x password=hunter2\n");
+TEST_F(AgentFencing, DebiansAgentsThatHaveNoStatusAreNotReady) {
+  for (const char* agent : {"fence_kdump, nodes: {b: {parameters: {nodename: 127.0.0.1}}}",
+                            "fence_heuristics_ping, nodes: {b: {parameters: {ping_targets: 127.0.0.1}}}"}) {
+    expect_check(Readiness::failing, "status", fmt::format("agent: {{program: /usr/sbin/{}}}", agent));
+  }
+}
+
+TEST_F(AgentFencing, ACheckSendsOnlyStatusAndWantsTheHostOn) {
+  expect_check(Readiness::failing, "status", mock("exit 0", "exit 2"));
+  expect_check(Readiness::ready, "status", mock("exit 0", "exit 0"));
+  EXPECT_EQ(contents("calls"), "0 action=status plug=2 username=x password=hunter2\n");
   const std::string agent = mock("exit 0", "exit 2");
   write("agent", "#!/bin/sh\ncat >&2; exit 1\n");
   expect_check(Readiness::failing, "holds a secret", agent);
   target.node = "c";
   expect_check(Readiness::failing, "c is not among", agent);
   write("c", "on");
-  expect_check(Readiness::ready, "monitor",
+  expect_check(Readiness::ready, "status",
                "agent: {program: /usr/sbin/fence_dummy, nodes: {c: {parameters: {status_file: c}}}}");
   EXPECT_EQ(contents("c"), "on");
 }

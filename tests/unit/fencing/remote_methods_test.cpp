@@ -71,6 +71,23 @@ TEST_F(SshFencing, ACheckLogsInAndLeavesTheCommandAlone) {
   expect_check(Readiness::failing, "Permission denied", ssh("command: exit 0"));
 }
 
+TEST_F(SshFencing, AKeysForcedCommandRunsOnlyToFence) {
+  write("allowed", fmt::format(R"(restrict,command="echo off >>{}/power" {})", folder, contents("allowed")));
+  expect_check(Readiness::ready, "ssh to", ssh("command: exit 0"));
+  expect_fenced(ssh("command: exit 0"));
+  EXPECT_EQ(contents("power"), "off\n");
+}
+
+TEST_F(SshFencing, ACheckFailsOnAChangedHostKeyOrASilentHost) {
+  trust("other.pub");
+  expect_check(Readiness::failing, "Host key verification failed", ssh("command: exit 0"));
+  const Socket silent = Socket::bound();
+  listen(silent.descriptor(), 8);
+  expect_check(
+      Readiness::failing, "ssh to",
+      ssh(fmt::format("command: exit 0, timeout: 200ms, nodes: {{b: {{port: {}}}}}", silent.address().port)));
+}
+
 TEST_F(SshFencing, OnlyExitZeroIsFenced) {
   expect_failure("status 127", ssh("command: /no/such/program"));
   expect_failure("status 255", ssh("command: exit 255"));
@@ -131,6 +148,10 @@ TEST_F(HttpFencing, ACheckSendsOnlyTheVerification) {
   same_url.replace(same_url.find("/power"), 6, "/off?key=hunter2");
   expect_check(Readiness::unchecked, "the URL that fences", same_url);
   EXPECT_THAT(seen(), testing::IsEmpty());
+}
+
+TEST_F(HttpFencing, AVerificationThatPassesForALiveHostIsNotReady) {
+  expect_check(Readiness::failing, "verify", http({http_answer(200, "it is off")}, "method: POST", true));
 }
 
 TEST_F(HttpFencing, TheRequestIsAsConfigured) {
