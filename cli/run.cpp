@@ -1,10 +1,14 @@
 #include <csignal>
+#include <exception>
 #include <optional>
+#include <thread>
 #include <utility>
 
+#include <absl/cleanup/cleanup.h>
 #include <asio/io_context.hpp>
 #include <asio/signal_set.hpp>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "cli/certificates.h"
 #include "cli/commands.h"
@@ -19,6 +23,19 @@
 
 namespace tanist::cli {
 namespace {
+
+constexpr Duration kLongestTeardown = 5s;
+
+// The state file's writer, the member's log and a reload may each be stuck on a disk for good. All that we
+// store survives a crash, so nothing is lost by leaving them behind.
+void bound_teardown(int status) {
+  std::thread([status] {
+    std::this_thread::sleep_for(kLongestTeardown);
+    log::warn("Exiting without waiting longer than {} for the disk.", to_text(kLongestTeardown));
+    log::finish();
+    ::_exit(status);
+  }).detach();
+}
 
 std::optional<config::Settings> read_again(const std::string& config_file, const config::Settings& running) {
   const server::Settings member = running.coordination.ensemble.value_or(server::Settings{});
@@ -54,7 +71,14 @@ int run_sidecar(const std::string& config_file) {
   if (settings.virtual_ip) controller::InterfaceAddress(*settings.virtual_ip).check();
 
   asio::io_context loop(1);
-  asio::signal_set signals(loop, SIGTERM, SIGINT, SIGHUP);
+  asio::signal_set signals(loop, SIGHUP);
+  const auto catch_stop_signals = [&] {
+    signals.add(SIGTERM);
+    signals.add(SIGINT);
+  };
+  // Until there is a role to give up, they end even a start that hangs on the disk. A container's first
+  // process would never get them.
+  if (::getpid() == 1) catch_stop_signals();
   controller::StateDirectory state(settings.node.state_dir, settings.cluster);
   const Mailbox mailbox(loop);
   int status = kExitOk;
@@ -79,6 +103,10 @@ int run_sidecar(const std::string& config_file) {
     wiring.own_member = reachable_locally({ensemble->client_listen.host, member->client_port()});
     wiring.member_statistics = [&] { return member->statistics(); };
   }
+  const absl::Cleanup before_teardown = [&] {
+    bound_teardown(std::uncaught_exceptions() > 0 ? kExitFailed : status);
+  };
+  catch_stop_signals();
   sidecar.emplace(loop, settings, state, std::move(wiring));
   relay_signals(signals, *sidecar);
   loop.run();

@@ -164,15 +164,7 @@ class Sidecar::Driver {
     log::write(is_trouble(news.reason.why) ? log::Level::warn : log::Level::info, sentence(news.reason));
   }
 
-  void perform(Remember remember) {
-    asio::post(blocking_work_, [this, memory = std::move(remember.memory)] {
-      try {
-        state_.remember(memory);
-      } catch (const std::system_error& error) {
-        log::error("The epoch is kept only by the ensemble and the other nodes: {}.", error.what());
-      }
-    });
-  }
+  void perform(const Remember& remember) { state_.remember(remember.memory); }
 
   void perform(const AnswerPeer& answer) {
     peers_.extract(answer.id).mapped()(answer.verdict, answer.detail);

@@ -1,7 +1,10 @@
-"""Damaged, wiped, full and failing disks under real members. No acknowledged write may be lost."""
+"""Damaged, wiped, full, failing and hung disks under real members and sidecars."""
 
+import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -9,7 +12,10 @@ from pathlib import Path
 import pytest
 from kazoo.exceptions import ConnectionLoss
 
+from harness.cluster import Cluster
 from harness.ensemble import DEFAULTS, Engine, Ensemble, Member
+from harness.mock import MockService
+from harness.node import Node
 from harness.ports import LOOPBACK, free_port
 from harness.processes import Processes
 from harness.tanist import Tanist
@@ -19,6 +25,7 @@ from harness.zookeeper import kazoo_client
 pytestmark = pytest.mark.bundled_only
 
 MakeEnsemble = Callable[..., Ensemble]
+MakeCluster = Callable[..., Cluster[MockService]]
 Writes = dict[str, bytes]
 
 # Twice the longest that members wait for each other before they decide without the absent.
@@ -340,3 +347,81 @@ def test_two_processes_cannot_share_a_directory(
     writes |= write(member, range(5, 10))
     restart(ensemble, member)  # The lock does not outlive a killed holder.
     assert read(member) == writes
+
+
+HANGING_SYNC = """
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+static int sync_later(int call, int file) {
+  while (access(getenv("HANG_SYNC_WHILE"), F_OK) == 0) usleep(20000);
+  return syscall(call, file);
+}
+int fsync(int file) { return sync_later(SYS_fsync, file); }
+int fdatasync(int file) { return sync_later(SYS_fdatasync, file); }
+"""
+
+
+def with_hanging_sync(node: Node[MockService]) -> Path:
+    """Every sync of the node's next sidecar hangs while the returned file exists."""
+    library, trigger = node.directory / "hanging_sync.so", node.directory / "hung"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-o", library, "-"], input=HANGING_SYNC, text=True,
+                   check=True)
+    node.environment.update(LD_PRELOAD=str(library), HANG_SYNC_WHILE=str(trigger),
+                            ASAN_OPTIONS=os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0")
+    return trigger
+
+
+def test_sigterm_ends_a_sidecar_whose_disk_hangs(make_cluster: MakeCluster) -> None:
+    cluster = make_cluster(MockService)
+    alpha, bravo, charlie = cluster.nodes
+    trigger = with_hanging_sync(charlie)
+    cluster.start()
+    trigger.touch()
+    alpha.run_ok("failover", "--to", bravo.name)
+    cluster.wait_until(lambda: list(charlie.state_dir.glob("*.json.new")), "its state file is being written")
+
+    assert charlie.sidecar.stop() == 0
+
+
+def test_sigterm_ends_a_lone_active_whose_disk_hangs(make_cluster: MakeCluster) -> None:
+    cluster = make_cluster(MockService, size=1)
+    (node,) = cluster.nodes
+    trigger = with_hanging_sync(node)
+    cluster.start()
+    demotions = len(node.service.calls("demote"))
+    trigger.touch()
+
+    node.sidecar.stop()
+
+    assert len(node.service.calls("demote")) > demotions
+
+
+def test_sigterm_ends_a_start_that_hangs_on_the_disk(make_cluster: MakeCluster) -> None:
+    (node,) = make_cluster(MockService, size=1).nodes
+    with_hanging_sync(node).touch()
+    node.start_sidecar()
+    wait_until(lambda: list(node.state_dir.glob("*.json.new")), "its state file is being written")
+
+    assert node.sidecar.stop() == -signal.SIGTERM
+
+
+def remembered_epoch(node: Node[MockService]) -> int:
+    [file] = node.state_dir.glob("cluster-*.json")
+    return int(json.loads(file.read_text())["memory"]["last"]["epoch"])
+
+
+def test_a_reload_that_hangs_holds_up_neither_the_state_file_nor_the_exit(make_cluster: MakeCluster) -> None:
+    cluster = make_cluster(MockService).start()
+    alpha, bravo, _ = cluster.nodes
+    bravo.config.unlink()
+    os.mkfifo(bravo.config)
+    bravo.sidecar.signal(signal.SIGHUP)
+    with bravo.config.open("w"):
+        alpha.run_ok("failover", "--to", bravo.name)
+        epoch = cluster.epoch(cluster.settle())
+        cluster.wait_until(lambda: remembered_epoch(bravo) == epoch, "the new epoch is on its disk")
+
+        assert bravo.sidecar.stop() == 0
+
+    cluster.settle(cluster.others(bravo))

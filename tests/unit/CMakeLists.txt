@@ -1,5 +1,6 @@
 add_subdirectory(client)
 add_subdirectory(config)
+add_subdirectory(controller)
 add_subdirectory(failover)
 add_subdirectory(fencing)
 add_subdirectory(guard)
