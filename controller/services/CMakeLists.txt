@@ -4,7 +4,8 @@ tanist_library(services
           postgresql/connection.cpp postgresql/data_directory.cpp postgresql/libpq.cpp postgresql/patience.cpp
           postgresql/postmaster.cpp postgresql/preset.cpp postgresql/probe.cpp postgresql/programs.cpp
           postgresql/reading.cpp postgresql/rebuild.cpp postgresql/rejoin.cpp postgresql/replication.cpp
-          postgresql/roles.cpp postgresql/site.cpp postgresql/timelines.cpp postgresql/worker.cpp
+          postgresql/roles.cpp postgresql/salvage.cpp postgresql/site.cpp postgresql/timelines.cpp
+          postgresql/worker.cpp
           redis/connection.cpp redis/demotion.cpp redis/dump.cpp redis/info.cpp redis/job.cpp
           redis/link_check.cpp redis/observer.cpp redis/preset.cpp redis/probe.cpp redis/rdb_writer.cpp
           redis/reply.cpp redis/review.cpp redis/rights.cpp redis/saver.cpp redis/visit.cpp

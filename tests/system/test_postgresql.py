@@ -1,27 +1,48 @@
 """The PostgreSQL preset: how a cluster begins, changes its primary, and takes a node back."""
 
 import os
+import re
 import shutil
+import subprocess
 from collections.abc import Callable
 from contextlib import closing
-from signal import SIGCONT, SIGKILL, SIGSTOP
+from pathlib import Path
+from signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP
 
 import pytest
 
 from harness.cluster import SESSION_TIMEOUT_SECONDS
-from harness.postgresql import PROGRAMS, connect, run_as_owner
+from harness.postgresql import AS_OWNER, PROGRAMS, ROOT, connect, run_as_owner
 from harness.postgresql_cluster import PostgresqlCluster, PostgresqlNode
-from harness.waiting import assert_stays
+from harness.processes import Processes
+from harness.waiting import assert_stays, wait_until
 
 pytestmark = pytest.mark.bundled_only
 
 Make = Callable[..., PostgresqlCluster]
 
+WHOLE_DIRECTORY_BYTES = 1 << 30
 
-def crash_with_unsent_writes(cluster: PostgresqlCluster, active: PostgresqlNode) -> None:
+
+def crash_with_unsent_writes(cluster: PostgresqlCluster, active: PostgresqlNode) -> str:
+    """Returns the id of a transaction that is lost."""
     active.service.signal(SIGSTOP, "walsender")
-    active.service.query("INSERT INTO ids VALUES ('unsent')")
+    [transaction] = active.service.query("INSERT INTO ids VALUES ('unsent') RETURNING txid_current()")
     active.service.crash()
+    return str(transaction)
+
+
+def saved_copies(node: PostgresqlNode) -> list[Path]:
+    return sorted(node.state_dir.glob("saved/*-postgresql-*"))
+
+
+def committed_in(copy: Path) -> set[str]:
+    """The transactions of which pg_waldump shows both an insert and the commit."""
+    first, *later = sorted((copy / "pg_wal").glob("?" * 24))
+    dump = subprocess.run([PROGRAMS / "pg_waldump", first, *later[-1:]], capture_output=True, text=True)
+    inserts, commits = (set(re.findall(rf"tx: +(\d+),.* desc: {kind}", dump.stdout))
+                        for kind in ("INSERT", "COMMIT"))
+    return inserts & commits
 
 
 def test_a_running_cluster_is_adopted_handed_over_and_rewound(make_postgresql: Make) -> None:
@@ -93,25 +114,104 @@ def test_empty_directories_are_cloned_and_other_databases_are_left_alone(make_po
     cluster.wait_until_alike(alpha)
 
 
-def test_a_primary_that_cannot_be_rewound_is_deleted_only_if_the_config_allows(make_postgresql: Make) -> None:
+@pytest.mark.parametrize("bound", [WHOLE_DIRECTORY_BYTES, 8 << 20], ids=["all-saved", "wal-saved"])
+def test_a_primary_that_cannot_be_rewound_is_deleted_only_if_the_config_allows(
+    make_postgresql: Make, bound: int,
+) -> None:
     cluster = make_postgresql()
     old = cluster.nodes[0]
     old.service.copy(cluster.template)
     old.service.add_setting("wal_log_hints", "off")
     cluster.start()
 
-    crash_with_unsent_writes(cluster, old)
+    lost = crash_with_unsent_writes(cluster, old)
 
     active = cluster.settle(cluster.others(old))
     cluster.wait_for_reason(old, "service.reclone")
     assert "unsent" in old.service.ids() and not old.is_standby()
 
     assert old.sidecar.stop() == 0
-    old.configure({"service": {"reclone": True}})
+    old.configure({"service": {"reclone": True}, "failover": {"max_saved_bytes": bound}})
     old.start_sidecar()
 
     assert cluster.settle() is active
     cluster.wait_until_alike(active)
+    [copy] = saved_copies(old)
+    if bound < WHOLE_DIRECTORY_BYTES:
+        assert os.listdir(copy) == ["pg_wal"] and lost in committed_in(copy)
+        return
+    restored = cluster.home / "restored"
+    shutil.copytree(copy, restored)
+    (restored / "standby.signal").unlink()
+    if ROOT:
+        subprocess.run(["chown", "-R", "postgres:", restored], check=True)
+    assert '"unsent"' in run_as_owner(PROGRAMS / "postgres", "--single", "-D", restored, "postgres",
+                                      script="SELECT id FROM ids WHERE id = 'unsent'")
+
+
+def test_no_rewind_begins_until_the_lost_rows_are_saved(make_postgresql: Make) -> None:
+    cluster = make_postgresql().start()
+    old = cluster.nodes[0]
+    obstacle = old.state_dir / "saved"
+    obstacle.touch()
+    # Old segments, and recycled ones that have future names.
+    for _ in range(6):
+        old.service.query("SELECT txid_current(), pg_switch_wal()")
+        old.service.query("CHECKPOINT")
+    cluster.wait_until_alike(old)
+
+    lost = crash_with_unsent_writes(cluster, old)
+
+    active = cluster.settle(cluster.others(old))
+    cluster.wait_for_reason(old, str(obstacle))
+    cluster.wait_until(lambda: "unsent" in old.service.ids(), f"{old} still has the row")
+
+    obstacle.unlink()
+
+    assert cluster.settle() is active
+    cluster.wait_until_alike(active)
+    assert "unsent" not in old.service.ids()
+    [copy] = saved_copies(old)
+    assert lost in committed_in(copy)
+    segments = [file.read_bytes() for file in (copy / "pg_wal").iterdir()]
+    assert len(segments) <= 2 and any(b"unsent" in segment for segment in segments)
+
+
+def test_a_rewind_goes_on_when_the_lost_wal_is_past_the_bound(make_postgresql: Make) -> None:
+    cluster = make_postgresql()
+    old = cluster.nodes[0]
+    old.configure({"failover": {"max_saved_bytes": 1000}})
+    cluster.start()
+
+    crash_with_unsent_writes(cluster, old)
+
+    active = cluster.settle(cluster.others(old))
+    assert cluster.settle() is active
+    cluster.wait_until_alike(active)
+    assert not saved_copies(old)
+
+
+@pytest.mark.skipif(not ROOT, reason="needs the right to mount")
+def test_a_server_at_the_same_path_in_a_container_is_left_alone(
+    make_postgresql: Make, processes: Processes,
+) -> None:
+    cluster = make_postgresql(size=1)
+    (node,) = cluster.nodes
+    volume, data = cluster.home / "volume", node.service.data
+    node.service.copy(cluster.template)
+    run_as_owner("cp", "-a", cluster.template, volume)
+    stranger = processes.start("container", [
+        "unshare", "--mount", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"', volume, data,
+        *AS_OWNER, PROGRAMS / "postgres", "-D", data, "-p", 1, "-c", "listen_addresses="])
+    stranger.exit_expected = True
+    lock = volume / "postmaster.pid"
+    wait_until(lambda: lock.exists() and "ready" in lock.read_text(), "the other server runs")
+
+    node.start_sidecar()
+
+    cluster.wait_until(lambda: node.is_active() or not stranger.running, "our own server is promoted")
+    assert node.sidecar.stop() == 0
+    assert stranger.stop(SIGINT) == 0
 
 
 def test_faults_of_the_primarys_processes(make_postgresql: Make) -> None:

@@ -95,7 +95,7 @@ std::string DataDirectory::setting(const std::string& name) const {
     if (name_set_by(line) != name || open == line.rfind('\'')) continue;
     value = std::string(line.substr(open + 1, line.rfind('\'') - open - 1));
   }
-  return value;
+  return absl::StrReplaceAll(value, {{"''", "'"}, {"\\\\", "\\"}});
 }
 
 bool DataDirectory::configure(const std::map<std::string, std::string>& settings) const {

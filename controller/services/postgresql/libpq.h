@@ -16,6 +16,9 @@ class Libpq {
   TANIST_LIBPQ(PQclear);
   TANIST_LIBPQ(PQconnectPoll);
   TANIST_LIBPQ(PQconnectStartParams);
+  TANIST_LIBPQ(PQconnectionNeedsPassword);
+  TANIST_LIBPQ(PQconninfoFree);
+  TANIST_LIBPQ(PQconninfoParse);
   TANIST_LIBPQ(PQconsumeInput);
   TANIST_LIBPQ(PQerrorMessage);
   TANIST_LIBPQ(PQfinish);

@@ -3,12 +3,15 @@
 #include <csignal>
 #include <fstream>
 #include <sstream>
+#include <tuple>
 #include <vector>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 
 #include "controller/services/postgresql/connection.h"
 
@@ -57,10 +60,31 @@ bool is_postgres(pid_t pid) {
   return name == "postgres" || name == "postmaster";
 }
 
-bool works_in(pid_t pid, const std::string& directory) {
-  std::error_code hidden;
-  const std::string place = std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", pid), hidden);
-  return place == directory || place == directory + " (deleted)";
+// Absent when it cannot be seen. It asks no file server, since a stranger's may be dead.
+std::optional<std::tuple<std::uint32_t, std::uint32_t, std::uint64_t>> inode_of(const std::string& path) {
+  struct statx about{};
+  if (::statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC, STATX_INO, &about) != 0) return std::nullopt;
+  return std::tuple(about.stx_dev_major, about.stx_dev_minor, about.stx_ino);
+}
+
+enum class Place { here, elsewhere, hidden };
+
+// A path proves nothing by itself: in a container, the same one names another directory.
+Place place_of(pid_t pid, const DataDirectory& data) {
+  const std::string link = fmt::format("/proc/{}/cwd", pid);
+  const auto theirs = inode_of(link);
+  if (!theirs) return Place::hidden;
+  if (theirs == inode_of(data.path)) return Place::here;
+  // A server runs on for a while in a directory that was deleted under it.
+  const std::filesystem::path ours = weakly_canonical(data.path);
+  std::error_code gone;
+  const bool deleted = std::filesystem::read_symlink(link, gone) == ours.native() + " (deleted)";
+  const auto parent = deleted ? inode_of(link + "/..") : std::nullopt;
+  return parent && parent == inode_of(ours.parent_path()) ? Place::here : Place::elsewhere;
+}
+
+bool works_in(pid_t pid, const DataDirectory& data) {
+  return is_postgres(pid) && place_of(pid, data) == Place::here;
 }
 
 pid_t parent_of(pid_t pid) {
@@ -73,15 +97,16 @@ pid_t parent_of(pid_t pid) {
 
 // Each leads a session of its own, so only its directory and its title tell a postmaster's child. A parent
 // that is still there has lost its lock file.
-std::vector<UniqueFd> find_backends(const std::string& directory) {
+std::vector<UniqueFd> find_backends(const DataDirectory& data) {
   std::vector<UniqueFd> found;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     const auto pid = static_cast<pid_t>(to_number(entry.path().filename()));
-    if (pid == 0 || !works_in(pid, directory)) continue;
+    if (pid == 0 || !is_postgres(pid)) continue;
+    // Each is opened before its proof, so that its pid cannot pass to a stranger in between.
     UniqueFd pidfd = open_pidfd(pid);
-    if (!process_file(pid, "cmdline").starts_with("postgres: ")) continue;
+    if (!works_in(pid, data) || !process_file(pid, "cmdline").starts_with("postgres: ")) continue;
     const pid_t parent = parent_of(pid);
-    if (works_in(parent, directory) && is_postgres(parent)) found.push_back(open_pidfd(parent));
+    if (UniqueFd theirs = open_pidfd(parent); works_in(parent, data)) found.push_back(std::move(theirs));
     found.push_back(std::move(pidfd));
   }
   return found;
@@ -96,9 +121,9 @@ std::optional<Postmaster> find_postmaster(const DataDirectory& data) {
   if (!pidfd && errno != ESRCH && errno != EINVAL && errno != ENOENT) {
     throw std::system_error(errno, std::generic_category(), "pidfd_open");
   }
-  // After a reboot the pid may be anybody's.
-  const bool ours = pidfd && is_postgres(lock.pid) &&
-                    (lock.memory_in_use() || works_in(lock.pid, weakly_canonical(data.path)));
+  // After a reboot the pid may be anybody's, and a copied directory has the lock file of its original.
+  const Place place = pidfd && is_postgres(lock.pid) ? place_of(lock.pid, data) : Place::elsewhere;
+  const bool ours = place == Place::here || (place == Place::hidden && lock.memory_in_use());
   if (!ours || has_exited(pidfd)) return std::nullopt;
   return Postmaster{lock.pid, std::move(pidfd), fmt::format("{}@{}", lock.pid, lock.started), lock.socket,
                     lock.status};
@@ -110,11 +135,11 @@ bool has_shut_down(const Postmaster& postmaster, const DataDirectory& data) {
 
 pid_t stale_pid(const DataDirectory& data) {
   const pid_t pid = std::abs(LockFile(data).pid);
-  return pid != 0 && !works_in(pid, weakly_canonical(data.path)) ? pid : 0;
+  return pid != 0 && !works_in(pid, data) ? pid : 0;
 }
 
 bool all_gone(const DataDirectory& data) {
-  const std::vector<UniqueFd> backends = find_backends(weakly_canonical(data.path));
+  const std::vector<UniqueFd> backends = find_backends(data);
   // Asked second, so that the children of a server that has just started are safe.
   if (find_postmaster(data)) return false;
   for (const UniqueFd& backend : backends) send_signal(backend, SIGKILL);
@@ -141,9 +166,11 @@ void stop_server_now(const DataDirectory& data, const Patience& patience) {
   stop_server(data, SIGKILL, patience);
 }
 
-void signal_process(pid_t pid, int signal) {
+void signal_process(const DataDirectory& data, pid_t pid, int signal) {
   const UniqueFd pidfd = open_pidfd(pid);
-  if (pidfd && is_postgres(pid)) send_signal(pidfd, signal);
+  if (!pidfd || !is_postgres(pid)) return;
+  const std::optional<Postmaster> postmaster = find_postmaster(data);
+  if (postmaster && parent_of(pid) == postmaster->pid) send_signal(pidfd, signal);
 }
 
 }  // namespace tanist::controller::postgresql

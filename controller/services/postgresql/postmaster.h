@@ -35,7 +35,7 @@ bool all_gone(const DataDirectory& data);
 void stop_server(const DataDirectory& data, int signal, const Patience& patience);
 // An immediate shutdown, and SIGKILL for a postmaster that does not see to it.
 void stop_server_now(const DataDirectory& data, const Patience& patience);
-// For a child of the postmaster.
-void signal_process(pid_t pid, int signal);
+// Does nothing unless it is a child of the postmaster.
+void signal_process(const DataDirectory& data, pid_t pid, int signal);
 
 }  // namespace tanist::controller::postgresql

@@ -22,8 +22,7 @@ constexpr Duration kPartingTime = 2s;
 constexpr Duration kOverrun = 500ms;
 
 struct Core {
-  explicit Core(const ServiceSettings& settings)
-      : site(std::get<config::Postgresql>(*settings.preset), settings.node, settings.state_dir) {}
+  explicit Core(const ServiceSettings& settings) : site(settings) {}
 
   Site site;
   Roles roles{site};
@@ -50,6 +49,8 @@ class Lane {
       TaskResult result{.ok = true};
       try {
         job(patience);
+      } catch (const PromotionNotBegun& refusal) {
+        result = {.detail = refusal.what(), .refused = true};
       } catch (const std::exception& failure) {
         result = {.detail = failure.what()};
       }
@@ -85,6 +86,7 @@ class PostgresqlPreset final : public Preset {
       : core_(std::make_shared<Core>(settings)),
         timeout_(settings.hooks.timeout),
         on_change_(events.on_change),
+        on_progress_(events.on_progress),
         mailbox_(io),
         postmaster_watch_(io),
         quick_(io, core_->site.settings.data_dir),
@@ -100,6 +102,8 @@ class PostgresqlPreset final : public Preset {
           if (!result.ok) return done({{.killable = killable_}, result.detail});
           stopped_ = sight->observation.role == ServiceRole::stopped;
           killable_ = sight->observation.killable;
+          if (sight->observation.role != ServiceRole::active && sight->observation.replicating == false)
+            sight->observation.link_error = outcome_.detail;
           watch(sight->postmaster);
           done({.observation = sight->observation, .process = identity_});
         });
@@ -120,8 +124,12 @@ class PostgresqlPreset final : public Preset {
     // A promotion that has a long log to replay is bounded by the lease.
     quick_.run(
         task.kind == TaskKind::promote ? std::nullopt : std::optional(timeout_),
-        [core = core_, task, timeout = timeout_](const Patience& patience) {
-          carry_out(core->roles, task, patience, timeout);
+        [core = core_, task, timeout = timeout_, tell = on_progress_,
+         send = mailbox_.sender()](const Patience& patience) {
+          const auto tell_unless_over = [tell, patience] {
+            if (!patience.cancelled()) tell();
+          };
+          carry_out(core->roles, task, patience, timeout, [&] { send(tell_unless_over); });
         },
         std::move(done));
   }
@@ -150,15 +158,19 @@ class PostgresqlPreset final : public Preset {
     return killable_;
   }
 
-  void reload(const ServiceSettings& settings) override { timeout_ = settings.hooks.timeout; }
+  void reload(const ServiceSettings& settings) override {
+    timeout_ = settings.hooks.timeout;
+    core_->site.reload(settings);
+  }
 
  private:
   using Chore = std::function<void(Site&, const Patience&)>;
 
-  static void carry_out(Roles& roles, const Task& task, const Patience& patience, Duration timeout) {
+  static void carry_out(Roles& roles, const Task& task, const Patience& patience, Duration timeout,
+                        const std::function<void()>& on_progress) {
     switch (task.kind) {
       case TaskKind::promote:
-        return roles.promote(task.arrangement, patience, timeout);
+        return roles.promote(task.arrangement, patience, timeout, on_progress);
       case TaskKind::prepare:
         return roles.prepare(patience);
       case TaskKind::drain:
@@ -219,6 +231,7 @@ class PostgresqlPreset final : public Preset {
   std::shared_ptr<Core> core_;
   Duration timeout_;
   std::function<void()> on_change_;
+  std::function<void()> on_progress_;
   Mailbox mailbox_;
   pid_t watched_ = 0;
   UniqueFd postmaster_;

@@ -100,7 +100,8 @@ void run_program(const Site& site, const std::string& name, std::vector<std::str
   const UniqueFd output(ends[0]);
   UniqueFd theirs(ends[1]);
   Environment environment{{"LC_ALL", "C"}, {"PGOPTIONS", kSessionOptions}};
-  if (!site.settings.password.empty()) environment.emplace_back("PGPASSWORD", site.settings.password);
+  const std::string password = site.credentials().password;
+  if (!password.empty()) environment.emplace_back("PGPASSWORD", password);
   const Child child = launch(site, name, std::move(arguments),
                              {.environment = environment, .standard = {-1, ends[1], ends[1]}});
   theirs = UniqueFd();

@@ -15,7 +15,8 @@ constexpr const char* kReplicationQuery = R"(
          CASE WHEN recovering THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END,
          pg_last_wal_receive_lsn(), pg_size_bytes(current_setting('wal_segment_size')),
          startup.pid, startup.wait_event,
-         receiver.sender_host, receiver.sender_port, receiver.slot_name, receiver.received_tli
+         receiver.sender_host, receiver.sender_port, receiver.slot_name, receiver.received_tli,
+         (SELECT count(*) FROM pg_stat_get_wal_senders())
   FROM pg_is_in_recovery() AS recovering
   LEFT JOIN pg_stat_get_activity(NULL) AS startup ON startup.backend_type = 'startup'
   LEFT JOIN pg_stat_get_wal_receiver() AS receiver ON receiver.status = 'streaming')";
@@ -34,7 +35,7 @@ Connection& LocalSession::connection(const Patience& patience) {
   connection_.reset();
   const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
   if (!postmaster) throw Failure("PostgreSQL has stopped, and its log says why");
-  return connection_.emplace(site_.settings, postmaster->socket, patience);
+  return connection_.emplace(site_.credentials(), postmaster->socket, patience);
 }
 
 Reading LocalSession::read(const Patience& patience) {
@@ -43,6 +44,7 @@ Reading LocalSession::read(const Patience& patience) {
                   .applied = parse_lsn(row.at(1)),
                   .received = parse_lsn(row.at(2)),
                   .segment_size = to_number(row.at(3)),
+                  .senders = static_cast<int>(to_number(row.at(10))),
                   .startup = static_cast<pid_t>(to_number(row.at(4))),
                   .timelines = known_timelines(site_.data)};
   if (!reading.in_recovery) return reading;
@@ -70,6 +72,8 @@ Observation LocalSession::observe(const Postmaster& postmaster, const Patience& 
     seen.loading = !reading.settled;
     seen.upstream = reading.upstream;
     seen.replicating = reading.streaming;
+    if (!reading.in_recovery) seen.replicas = reading.senders;
+    if (reading.in_recovery && reading.settled) seen.applied = reading.applied;
     const std::int64_t end =
         reading.in_recovery ? std::max(reading.applied, reading.received) : reading.applied;
     if (reading.settled) {
@@ -79,6 +83,10 @@ Observation LocalSession::observe(const Postmaster& postmaster, const Patience& 
     trouble_.clear();
   } catch (const Failure& failure) {
     if (patience.cancelled() || has_exited(postmaster.pidfd)) return seen;
+    if (dynamic_cast<const LoginRefused*>(&failure) != nullptr) {
+      seen.strain = Strain::refusing;
+      seen.strain_cause = failure.what();
+    }
     if (std::exchange(trouble_, failure.what()) != trouble_)
       log::warn("PostgreSQL tells no position: {}.", trouble_);
   }

@@ -18,6 +18,7 @@ struct Reading {
   std::int64_t applied = 0;  // Replayed by a standby, or flushed by a primary.
   std::int64_t received = 0;
   std::int64_t segment_size = 0;
+  int senders = 0;
   pid_t startup = 0;  // The process that replays.
   // Until a standby has replayed the log on its own disk, it tells less than it holds.
   bool settled = true;

@@ -11,6 +11,7 @@
 #include "controller/services/postgresql/postmaster.h"
 #include "controller/services/postgresql/programs.h"
 #include "controller/services/postgresql/replication.h"
+#include "controller/services/postgresql/salvage.h"
 #include "support/log.h"
 
 namespace tanist::controller::postgresql {
@@ -74,8 +75,8 @@ void take_base_backup(Site& site, Source& source, const Patience& patience) {
   Progress progress(site, "is being cloned from " + source.node);
   run_program(site, "pg_basebackup",
               {"--pgdata", data.path / kUnfinished, "--dbname",
-               to_conninfo(parameters_for(site.settings, source.address)), "--slot", slot_name(site.node),
-               "--checkpoint=fast", "--progress", "--no-password", "--no-manifest"},
+               to_conninfo(parameters_for(site.credentials(), source.address)), "--slot",
+               slot_name(site.node), "--checkpoint=fast", "--progress", "--no-password", "--no-manifest"},
               patience, [&](const std::string& line) { progress.hear(line); });
   DataDirectory(data.path / kUnfinished).write(kStandbySignal, "");
   fs::rename(data.path / kUnfinished, data.path / kFinished);
@@ -104,14 +105,14 @@ void run_pg_rewind(Site& site, Source& source, Progress& progress, const Patienc
   bool wrote = false;
   site.journal.note(RewindJournal::Stage::writing);
   try {
-    run_program(
-        site, "pg_rewind",
-        {"--target-pgdata", site.settings.data_dir, "--source-server",
-         to_conninfo(parameters_for(site.settings, source.address)), "--no-ensure-shutdown", "--progress"},
-        patience, [&](const std::string& line) {
-          wrote |= absl::StrContains(line, "need to copy");
-          progress.hear(line);
-        });
+    run_program(site, "pg_rewind",
+                {"--target-pgdata", site.settings.data_dir, "--source-server",
+                 to_conninfo(parameters_for(site.credentials(), source.address)), "--no-ensure-shutdown",
+                 "--progress"},
+                patience, [&](const std::string& line) {
+                  wrote |= absl::StrContains(line, "need to copy");
+                  progress.hear(line);
+                });
   } catch (const ProgramFailure& failure) {
     if (!wrote) site.journal.note(RewindJournal::Stage::prepared);
     source.connection.query(patience, "SELECT");  // With the source gone, the fault may be its own.
@@ -148,6 +149,8 @@ void rewind(Site& site, Source& source, const Patience& patience) {
     source.connection.query(patience, "CHECKPOINT");
   }
   stop_server(site.data, SIGINT, patience);
+  if (site.journal.stage() == RewindJournal::Stage::none)
+    save_diverged_wal(site, source.ancestry(), patience);
   site.journal.note(RewindJournal::Stage::prepared);
   if (site.data.control().state != Control::State::shut_down) finish_recovery(site, patience);
 
@@ -165,8 +168,11 @@ void rewind(Site& site, Source& source, const Patience& patience) {
   log::info("The data directory is rewound to follow {}.", source.node);
 }
 
-void discard(Site& site, const Patience& patience) {
+void discard(Site& site, const Source& source, const Patience& patience) {
   stop_server_now(site.data, patience);
+  // What pg_rewind has half overwritten must not displace the copy from before.
+  if (site.journal.stage() != RewindJournal::Stage::writing)
+    save_data_directory(site, source.ancestry(), patience);
   const fs::path bin = site.data.path / kUnfinished;
   site.data.remove(kUnfinished);
   site.data.remove(kFinished);

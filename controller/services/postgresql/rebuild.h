@@ -7,7 +7,8 @@
 #include "controller/services/postgresql/site.h"
 #include "controller/services/postgresql/timelines.h"
 
-// Bringing a data directory into line with the active's. The caller is in charge of the site.
+// Bringing a data directory into line with the active's. The caller is in charge of the site. What is
+// discarded is saved aside first.
 namespace tanist::controller::postgresql {
 
 // Only a new clone can help.
@@ -33,6 +34,6 @@ void clone(Site& site, Source& source, const Patience& patience);
 // Stops the server and undoes what it has that the source lacks. The node keeps its own configuration.
 void rewind(Site& site, Source& source, const Patience& patience);
 // Stops the server and deletes its data.
-void discard(Site& site, const Patience& patience);
+void discard(Site& site, const Source& source, const Patience& patience);
 
 }  // namespace tanist::controller::postgresql

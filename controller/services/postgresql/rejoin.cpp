@@ -24,7 +24,7 @@ constexpr std::string_view kStreaming = "PostgreSQL to stream";
 
 Source ask_source(const Site& site, const std::string& node, const Endpoint& address,
                   const Patience& patience) {
-  Source source{node, address, Connection(site.settings, address, patience)};
+  Source source{node, address, Connection(site.credentials(), address, patience)};
   const Row row = source.connection.row(patience, R"(
     SELECT system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8),
            (SELECT min(substr(name, 9) COLLATE "C") FROM pg_ls_waldir() WHERE name ~ '^[0-9A-F]{24}$')
@@ -135,7 +135,7 @@ class Rejoining {
     // Between attempts it would sleep for wal_retrieve_retry_interval. Each nudge waits longer than the last.
     if (now() < nudge_at_) return;
     nudge_at_ = now() + std::max(kNudgeInterval, (now() - began_at_) / 2);
-    signal_process(reading.startup, SIGHUP);
+    signal_process(site_.data, reading.startup, SIGHUP);
   }
 
   Site& site_;
@@ -167,9 +167,9 @@ void rejoin(Site& site, const std::string& node, const Endpoint& address, const 
     }
     // This fails unless the source is still a primary.
     source.connection.query(patience.at_most(kInquiryTime), "SELECT pg_current_wal_lsn()");
-    log::warn("Deleting the data directory, as service.reclone allows: {}.", damage.what());
+    log::warn("Replacing the data directory, as service.reclone allows: {}.", damage.what());
   }
-  discard(site, patience);
+  discard(site, source, patience);
   Rejoining(site, source, patience).run();
 }
 

@@ -17,7 +17,6 @@ namespace {
 constexpr const char* kSlotPrefix = "tanist_";
 constexpr std::size_t kLongestPlainName = 40;
 constexpr std::size_t kDigestBytes = 6;
-constexpr const char* kPassfile = "tanist.pgpass";
 
 void reload_with(const DataDirectory& data, const std::map<std::string, std::string>& settings) {
   data.configure(settings);
@@ -28,6 +27,21 @@ std::vector<std::string> slot_names(const std::vector<std::string>& nodes) {
   std::vector<std::string> names(nodes.size());
   std::ranges::transform(nodes, names.begin(), slot_name);
   return names;
+}
+
+// Returns a primary_conninfo. Any superuser can read that, and the server logs each change to it, so the
+// password goes into a file, which the WAL receiver reads at each login.
+std::string prepare_login(const Site& site, const Endpoint& upstream) {
+  const Credentials credentials = site.credentials();
+  Parameters parameters = parameters_for(credentials, upstream);
+  parameters["application_name"] = slot_name(site.node);
+  if (!credentials.password.empty()) {
+    const std::string line =
+        "*:*:*:*:" + absl::StrReplaceAll(credentials.password, {{"\\", "\\\\"}, {":", "\\:"}}) + '\n';
+    if (site.data.read(kPassfile) != line) site.data.write(kPassfile, line);
+    parameters["passfile"] = site.data.path / kPassfile;
+  }
+  return to_conninfo(parameters);
 }
 
 }  // namespace
@@ -52,22 +66,23 @@ bool has_our_slots(const DataDirectory& data) {
 
 void point_at(const Site& site, const std::optional<Endpoint>& upstream) {
   if (!upstream) return reload_with(site.data, {{"primary_conninfo", ""}});
-  Parameters parameters = parameters_for(site.settings, *upstream);
-  parameters["application_name"] = slot_name(site.node);
-  // Any superuser can read primary_conninfo, and the server logs each change to it.
-  if (!site.settings.password.empty()) {
-    const std::string line =
-        "*:*:*:*:" + absl::StrReplaceAll(site.settings.password, {{"\\", "\\\\"}, {":", "\\:"}}) + '\n';
-    if (site.data.read(kPassfile) != line) site.data.write(kPassfile, line);
-    parameters["passfile"] = site.data.path / kPassfile;
-  }
+  const std::string conninfo = prepare_login(site, *upstream);
   if (site.data.read(kStandbySignal) != "") site.data.write(kStandbySignal, "");
-  std::map<std::string, std::string> settings{{"primary_conninfo", to_conninfo(parameters)},
+  std::map<std::string, std::string> settings{{"primary_conninfo", conninfo},
                                               {"primary_slot_name", slot_name(site.node)},
                                               {"recovery_target_timeline", "latest"}};
   // Spares its promotion the checkpoint in require_standbys.
   if (site.settings.synchronous) settings[kStandbyNames] = standby_names({});
   reload_with(site.data, settings);
+}
+
+void renew_upstream_login(const Site& site) {
+  const std::string before = site.data.setting("primary_conninfo");
+  Parameters parameters = from_conninfo(before);
+  if (parameters["application_name"] != slot_name(site.node)) return;
+  const std::string after =
+      prepare_login(site, {parameters["host"], static_cast<std::uint16_t>(to_number(parameters["port"]))});
+  if (after != before) reload_with(site.data, {{"primary_conninfo", after}});
 }
 
 void create_slot(Connection& server, const std::string& node, const Patience& patience) {

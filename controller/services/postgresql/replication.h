@@ -12,6 +12,7 @@
 namespace tanist::controller::postgresql {
 
 inline constexpr const char* kStandbyNames = "synchronous_standby_names";
+inline constexpr const char* kPassfile = "tanist.pgpass";
 
 // Also the node's application_name. No two nodes share one, however their names are spelt.
 std::string slot_name(const std::string& node);
@@ -20,6 +21,8 @@ bool has_our_slots(const DataDirectory& data);
 
 // With no upstream it detaches. It works on a stopped server too.
 void point_at(const Site& site, const std::optional<Endpoint>& upstream);
+// Gives the present credentials to an upstream that point_at has set. Any other is left alone.
+void renew_upstream_login(const Site& site);
 
 void create_slot(Connection& server, const std::string& node, const Patience& patience);
 // Leaves the server with a slot for each of these nodes, and no other slot of ours that is idle.

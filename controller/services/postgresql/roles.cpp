@@ -14,9 +14,21 @@ namespace {
 
 constexpr Duration kWakeInterval = 10ms;
 constexpr Duration kLaggardsTime = 100ms;
+constexpr Duration kProgressInterval = 250ms;
 
 void warn_once(std::string& last, const std::string& text) {
   if (std::exchange(last, text) != text && !text.empty()) log::write(log::Level::warn, text);
+}
+
+std::string fingerprint_of(const config::Postgresql& settings) {
+  const std::filesystem::path directory = (std::filesystem::path(settings.data_dir) / "").lexically_normal();
+  return fmt::format("port {}, data directory {}", settings.port, directory.parent_path().native());
+}
+
+// pg_promote() leaves the file `promote`, and a promotion ends by removing standby.signal.
+bool is_plain_standby(const DataDirectory& data) {
+  return !data.has("promote") && data.has(kStandbySignal) &&
+         (!find_postmaster(data) || data.control().state != Control::State::in_production);
 }
 
 }  // namespace
@@ -38,34 +50,72 @@ Roles::Sight Roles::look(const Patience& patience) {
   sight.observation.killable =
       !postmaster || send_signal(postmaster->pidfd, 0) || has_exited(postmaster->pidfd);
   sight.observation.activity = site_.activity();
+  sight.observation.fingerprint = fingerprint_of(site_.settings);
+  sight.observation.saved = site_.saved();
+  if (sight.observation.role == ServiceRole::standby) renew_credentials();
   return sight;
 }
 
-void Roles::promote(const Arrangement& arrangement, const Patience& patience, Duration timeout) {
+// A standby that streams is not told to follow again, and would find out only when its link next breaks.
+void Roles::renew_credentials() {
+  const Credentials credentials = site_.credentials();
+  if (upstream_login_ == credentials) return;
+  const auto charge = site_.try_to_take_charge();
+  if (!charge) return;
+  try {
+    renew_upstream_login(site_);
+    upstream_login_ = credentials;
+    login_warning_.clear();
+  } catch (const std::runtime_error& failure) {
+    warn_once(login_warning_, fmt::format("Replication keeps its old login for now: {}.", failure.what()));
+  }
+}
+
+void Roles::promote(const Arrangement& arrangement, const Patience& patience, Duration timeout,
+                    const std::function<void()>& on_progress) {
   Patience limit = patience.at_most(timeout);
   const auto charge = site_.take_charge(limit);
-  confirmed_standbys_.reset();
-  if (final_) stop_server_now(site_.data, limit);
-  start_standby(site_, limit);
-  limit.until(
-      [&] {
-        const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
-        return !postmaster || postmaster->ready();
-      },
-      "PostgreSQL to start");
-  require_standbys(site_, session_.connection(limit), arrangement.synchronous, limit);
-  Reading reading = session_.read(limit);
+  Reading reading = order_promotion(arrangement, limit);
   if (!reading.in_recovery) return;
 
-  reserve_timeline(site_.data, arrangement.generation);
   Connection& server = session_.connection(limit);
-  server.query(limit, "SELECT pg_promote(false)");
   const auto promoted = [&] { return server.value(limit, "SELECT pg_is_in_recovery()") == "f"; };
-  while (!limit.within(kWakeInterval, promoted, "the promotion")) {
+  for (Instant tell_at = now(); !limit.within(kWakeInterval, promoted, "the promotion");) {
     // It may have gone back to sleep for wal_retrieve_retry_interval.
-    signal_process(reading.startup, SIGHUP);
+    signal_process(site_.data, reading.startup, SIGHUP);
     const std::int64_t applied = parse_lsn(server.value(limit, "SELECT pg_last_wal_replay_lsn()"));
-    if (std::exchange(reading.applied, applied) != applied) limit = patience.at_most(timeout);
+    if (std::exchange(reading.applied, applied) == applied) continue;
+    limit = patience.at_most(timeout);
+    if (now() < tell_at) continue;
+    tell_at = now() + kProgressInterval;
+    on_progress();
+  }
+}
+
+Reading Roles::order_promotion(const Arrangement& arrangement, const Patience& patience) {
+  confirmed_standbys_.reset();
+  Connection* ordered = nullptr;
+  try {
+    if (final_) stop_server_now(site_.data, patience);
+    start_standby(site_, patience);
+    patience.until(
+        [&] {
+          const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
+          return !postmaster || postmaster->ready();
+        },
+        "PostgreSQL to start");
+    require_standbys(site_, session_.connection(patience), arrangement.synchronous, patience);
+    Reading reading = session_.read(patience);
+    if (!reading.in_recovery) return reading;
+    reserve_timeline(site_.data, arrangement.generation);
+    ordered = &session_.connection(patience);
+    ordered->query(patience, "SELECT pg_promote(false)");
+    return reading;
+  } catch (const Failure& failure) {
+    // An order that got no answer may yet be carried out.
+    if ((ordered == nullptr || ordered->usable()) && is_plain_standby(site_.data))
+      throw PromotionNotBegun(failure.what());
+    throw;
   }
 }
 
@@ -92,7 +142,8 @@ void Roles::drain(const Patience& patience) {
   };
   // A WAL sender that cannot send holds the shutdown checkpoint up.
   while (!patience.within(kLaggardsTime, over, "PostgreSQL to shut down")) {
-    for (const Row& sender : laggards) signal_process(static_cast<pid_t>(to_number(sender.at(0))), SIGTERM);
+    for (const Row& sender : laggards)
+      signal_process(site_.data, static_cast<pid_t>(to_number(sender.at(0))), SIGTERM);
   }
   const Control control = site_.data.control();
   if (control.state != Control::State::shut_down) throw Failure("PostgreSQL crashed as it shut down");

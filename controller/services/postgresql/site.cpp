@@ -9,6 +9,15 @@
 #include <unistd.h>
 
 namespace tanist::controller::postgresql {
+namespace {
+
+config::Postgresql without_credentials(config::Postgresql server) {
+  server.user.clear();
+  server.password.clear();
+  return server;
+}
+
+}  // namespace
 
 RewindJournal::RewindJournal(const std::string& state_dir, const DataDirectory& data)
     : path_(state_dir + "/postgresql.rewind"),
@@ -40,8 +49,31 @@ void RewindJournal::note(Stage stage) const {
   }
 }
 
-Site::Site(config::Postgresql server, std::string name, const std::string& state_dir)
-    : settings(std::move(server)), node(std::move(name)), data(settings.data_dir), journal(state_dir, data) {}
+Site::Site(const ServiceSettings& service)
+    : settings(without_credentials(std::get<config::Postgresql>(*service.preset))),
+      state_dir(service.state_dir),
+      node(service.node),
+      data(settings.data_dir),
+      journal(state_dir, data) {
+  reload(service);
+}
+
+void Site::reload(const ServiceSettings& service) {
+  const std::scoped_lock lock(mutex_);
+  max_saved_bytes_ = service.max_saved_bytes;
+  if (const auto* server = service.preset ? std::get_if<config::Postgresql>(&*service.preset) : nullptr)
+    credentials_ = {server->user, server->password};
+}
+
+Credentials Site::credentials() const {
+  const std::scoped_lock lock(mutex_);
+  return credentials_;
+}
+
+std::int64_t Site::max_saved_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return max_saved_bytes_;
+}
 
 std::unique_lock<std::mutex> Site::take_charge(const Patience& patience) {
   constexpr std::string_view kEarlierWork = "earlier work on the data directory to end";
@@ -52,13 +84,23 @@ std::unique_lock<std::mutex> Site::take_charge(const Patience& patience) {
 }
 
 std::string Site::activity() const {
-  const std::scoped_lock lock(activity_mutex_);
+  const std::scoped_lock lock(mutex_);
   return activity_;
 }
 
 void Site::set_activity(std::string activity) {
-  const std::scoped_lock lock(activity_mutex_);
+  const std::scoped_lock lock(mutex_);
   activity_ = std::move(activity);
+}
+
+std::optional<SavedData> Site::saved() const {
+  const std::scoped_lock lock(mutex_);
+  return saved_;
+}
+
+void Site::set_saved(SavedData saved) {
+  const std::scoped_lock lock(mutex_);
+  saved_ = std::move(saved);
 }
 
 }  // namespace tanist::controller::postgresql

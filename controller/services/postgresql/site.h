@@ -2,11 +2,15 @@
 
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "config/settings.h"
+#include "controller/services/postgresql/connection.h"
 #include "controller/services/postgresql/data_directory.h"
 #include "controller/services/postgresql/patience.h"
+#include "controller/services/postgresql/worker.h"
+#include "controller/services/service.h"
 #include "support/spawn.h"
 
 namespace tanist::controller::postgresql {
@@ -39,24 +43,37 @@ class RewindJournal {
 // What the preset's threads share.
 class Site {
  public:
-  Site(config::Postgresql server, std::string name, const std::string& state_dir);
+  explicit Site(const ServiceSettings& service);
+
+  void reload(const ServiceSettings& service);
+  [[nodiscard]] Credentials credentials() const;
+  [[nodiscard]] std::int64_t max_saved_bytes() const;
 
   // Held by whoever starts the server or changes its files. Stopping it needs no permission.
   [[nodiscard]] std::unique_lock<std::mutex> take_charge(const Patience& patience);
+  [[nodiscard]] std::unique_lock<std::mutex> try_to_take_charge() { return {charge_, std::try_to_lock}; }
 
   // For Observation::activity.
   [[nodiscard]] std::string activity() const;
   void set_activity(std::string activity);
+  // For Observation::saved.
+  [[nodiscard]] std::optional<SavedData> saved() const;
+  void set_saved(SavedData saved);
 
-  const config::Postgresql settings;
+  const config::Postgresql settings;  // Less the user and the password, which a reload may change.
+  const std::string state_dir;
   const std::string node;
   const DataDirectory data;
   const RewindJournal journal;
+  Worker saver;  // The data directory's owner may have no way into the state directory.
 
  private:
   std::mutex charge_;
-  mutable std::mutex activity_mutex_;
+  mutable std::mutex mutex_;  // For all below.
+  Credentials credentials_;
+  std::int64_t max_saved_bytes_ = 0;
   std::string activity_;
+  std::optional<SavedData> saved_;
 };
 
 }  // namespace tanist::controller::postgresql

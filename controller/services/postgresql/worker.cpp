@@ -59,7 +59,7 @@ struct Worker::Desk {
       std::function<void()> job = std::exchange(next, nullptr);
       busy = true;
       lock.unlock();
-      if (::geteuid() == 0) become_owner_of(data_dir);
+      if (::geteuid() == 0 && !data_dir.empty()) become_owner_of(data_dir);
       std::exchange(job, nullptr)();
       lock.lock();
       busy = false;

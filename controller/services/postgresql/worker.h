@@ -12,7 +12,8 @@ namespace tanist::controller::postgresql {
 // data directory, and so do the files, connections and programs that come from it.
 class Worker {
  public:
-  explicit Worker(std::string data_dir);
+  // With no directory, it stays the sidecar's user.
+  explicit Worker(std::string data_dir = "");
   // Does not wait, so a job must own all that it uses.
   ~Worker();
   Worker(const Worker&) = delete;

@@ -1,8 +1,15 @@
+#include <csignal>
+
+#include <fmt/core.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include "controller/services/postgresql/connection.h"
+#include "controller/services/postgresql/postmaster.h"
 #include "controller/services/postgresql/replication.h"
 #include "controller/services/postgresql/timelines.h"
+#include "tests/unit/http/sockets.h"
+#include "tests/unit/services/service_rig.h"
 
 namespace tanist::controller::postgresql {
 namespace {
@@ -31,6 +38,190 @@ TEST(PostgresqlNames, NoTwoNodesShareASlotAndNoneBreaksOutOfItsText) {
   EXPECT_LE(slot_name(std::string(200, 'x')).size(), 63U);
   EXPECT_EQ(slot_name("a'), *").find_first_of("'), *"), std::string::npos);
   EXPECT_EQ(to_conninfo({{"user", R"(a' host='b\)"}}), R"(user='a\' host=\'b\\')");
+}
+
+// A real standby with no upstream, behind the preset.
+class PostgresqlStandby : public ServiceRig {
+ protected:
+  using Outcome = healthcheck::Outcome;
+
+  void SetUp() override {
+    if (!std::filesystem::exists(server.bin_dir)) GTEST_SKIP() << "needs Debian's postgresql-15";
+    write("password", server.password);
+    ASSERT_TRUE(::geteuid() != 0 || std::system(("chown postgres " + folder).c_str()) == 0);
+    ASSERT_TRUE(
+        as_owner("initdb --no-sync --wal-segsize=1 -U postgres -A scram-sha-256 --pwfile=password data"));
+    configure(
+        fmt::format("fsync = off\nlisten_addresses = ''\nunix_socket_directories = '{}'\n"
+                    "max_connections = 4\nsuperuser_reserved_connections = 0\nshared_buffers = 1MB\n"
+                    "log_min_messages = panic",
+                    folder));
+    // A standby may not have lower limits than its control file.
+    ASSERT_TRUE(as_owner("postgres --single -D data postgres </dev/null"));
+    settings.state_dir = folder;
+    settings.preset = server;
+    service = &attach(settings);
+    ASSERT_EQ(observe(*service).role, ServiceRole::stopped);
+    ASSERT_TRUE(perform(*service, TaskKind::detach).ok);
+    ASSERT_TRUE(run_until([&] { return observe(*service).position.has_value(); }));
+  }
+
+  void TearDown() override {
+    if (service != nullptr) stop_server_now(DataDirectory(server.data_dir), Patience().at_most(kPatience));
+    ServiceRig::TearDown();
+  }
+
+  [[nodiscard]] bool as_owner(const std::string& command) const {
+    const char* become = ::geteuid() == 0 ? "setpriv --reuid=postgres --regid=postgres --init-groups" : "";
+    return std::system(fmt::format("cd {} && {} {}/{} >/dev/null", folder, become, server.bin_dir, command)
+                           .c_str()) == 0;
+  }
+
+  void configure(const std::string& lines) const {
+    std::ofstream(server.data_dir + "/postgresql.conf", std::ios::app) << lines << '\n';
+  }
+
+  [[nodiscard]] Connection session() const {
+    return {{server.user, server.password}, {folder, server.port}, patience};
+  }
+
+  // One run, which is cut short as a monitor would.
+  Outcome check(healthcheck::Probe& probe, Duration timeout = kPatience) {
+    std::optional<Outcome> outcome;
+    probe.start([&](const healthcheck::ProbeResult& result) { outcome = result.outcome; });
+    const Instant end = now() + timeout;
+    EXPECT_TRUE(run_until([&] { return outcome || now() >= end; }));
+    if (!outcome) probe.cancel();
+    return outcome.value_or(Outcome::not_responding);
+  }
+
+  config::Postgresql server{.data_dir = folder + "/data",
+                            .bin_dir = "/usr/lib/postgresql/15/bin",
+                            .port = 5432,
+                            .password = "first"};
+  Patience patience = Patience().at_most(4 * kPatience);
+  Service* service = nullptr;
+};
+
+TEST_F(PostgresqlStandby, ALookTellsWhatIsAppliedWhoIsAttachedAndWhichInstallationItIs) {
+  const Observation standby = observe(*service);
+  EXPECT_EQ(standby.applied, standby.position.value().offset);
+  EXPECT_EQ(standby.replicas, std::nullopt);
+  const test::Socket nobody = test::Socket::bound();
+  perform(*service, TaskKind::follow, nobody.address());
+  EXPECT_TRUE(run_until([&] { return !observe(*service).link_error.empty(); }));
+
+  ASSERT_TRUE(perform(*service, TaskKind::promote).ok);
+  const Observation primary = observe(*service);
+  EXPECT_EQ(primary.replicas, 0);
+  EXPECT_EQ(primary.link_error, "");
+
+  ASSERT_TRUE(perform(*service, TaskKind::demote).ok);
+  EXPECT_EQ(observe(*service).fingerprint, standby.fingerprint);
+  server.data_dir += "/";
+  settings.preset = server;
+  EXPECT_EQ(observe(attach(settings)).fingerprint, standby.fingerprint);
+  ++server.port;
+  settings.preset = server;
+  EXPECT_NE(observe(attach(settings)).fingerprint, standby.fingerprint);
+}
+
+TEST_F(PostgresqlStandby, AWrongPasswordIsARefusalUntilAReloadBringsTheRightOne) {
+  const DataDirectory data(server.data_dir);
+  data.configure(
+      {{"primary_conninfo",
+        to_conninfo({{"host", folder + "/it's"}, {"port", "1"}, {"application_name", slot_name("a")}})}});
+  std::filesystem::permissions(data.path / "postgresql.auto.conf", std::filesystem::perms::others_read,
+                               std::filesystem::perm_options::add);
+  ServiceSettings mistaken = settings;
+  std::get<config::Postgresql>(*mistaken.preset).password = "wrong";
+  std::get<config::Postgresql>(*mistaken.preset).user = "nobody";
+  Service& second = attach(mistaken);
+
+  EXPECT_EQ(check(*make_preset_probe(io, *mistaken.preset)), Outcome::refused);
+  EXPECT_EQ(observe(second).strain, Strain::refusing);
+  const TaskResult promotion = perform(second, TaskKind::promote);
+  EXPECT_TRUE(!promotion.ok && promotion.refused) << promotion.detail;
+
+  second.reload(settings);
+
+  EXPECT_EQ(observe(second).strain, Strain::none);
+  EXPECT_EQ(data.read(kPassfile), "*:*:*:*:first\n");
+  Parameters upstream = from_conninfo(data.setting("primary_conninfo"));
+  EXPECT_EQ(upstream["user"], "postgres");
+  EXPECT_EQ(upstream["host"], folder + "/it's");
+  EXPECT_TRUE(perform(second, TaskKind::promote).ok);
+
+  const TaskResult again = perform(attach(mistaken), TaskKind::promote);
+  EXPECT_TRUE(!again.ok && !again.refused) << "a primary must never pass for one that was not promoted";
+}
+
+TEST_F(PostgresqlStandby, AServerIsOursByItsDirectoryAndNotByALockFile) {
+  const DataDirectory copy(folder + "/copy");
+  std::filesystem::create_directory(copy.path);
+  write("copy/postmaster.pid", read("data/postmaster.pid"));
+  EXPECT_FALSE(find_postmaster(copy));
+
+  const DataDirectory data(server.data_dir);
+  const Postmaster postmaster = find_postmaster(data).value();
+  postmaster.signal(SIGSTOP);
+  std::filesystem::remove_all(data.path);
+  stop_server(data, SIGKILL, patience);
+  EXPECT_TRUE(wait_until([&] { return has_exited(postmaster.pidfd); })) << "its directory was deleted";
+}
+
+TEST_F(PostgresqlStandby, AFullServerAndAMissingHbaLineAreRefusals) {
+  const auto probe = make_preset_probe(io, server);
+  std::vector<Connection> clients;
+  EXPECT_THROW(for (;;) clients.push_back(session()), LoginRefused);
+  EXPECT_EQ(check(*probe), Outcome::refused);
+  clients.clear();
+  EXPECT_TRUE(run_until([&] { return check(*probe) == Outcome::passed; }));
+
+  write("data/pg_hba.conf", "local all nobody trust\n");
+  find_postmaster(DataDirectory(server.data_dir)).value().signal(SIGHUP);
+  EXPECT_TRUE(run_until([&] { return check(*probe) == Outcome::refused; }));
+}
+
+TEST_F(PostgresqlStandby, ALoginBehindALockIsBusyAndAFrozenPostmasterIsNot) {
+  ASSERT_TRUE(perform(*service, TaskKind::promote).ok);
+  const auto probe = make_preset_probe(io, server);
+  Connection locker = session();
+  locker.query(patience, "BEGIN");
+  locker.query(patience, "LOCK pg_authid");
+
+  // More runs than the server has slots.
+  for (int run = 0; run < 5; ++run)
+    EXPECT_TRUE(run_until([&] { return check(*probe, 300ms) == Outcome::busy; }));
+
+  const Postmaster postmaster = find_postmaster(DataDirectory(server.data_dir)).value();
+  postmaster.signal(SIGSTOP);
+  EXPECT_EQ(check(*probe, 300ms), Outcome::not_responding);
+  postmaster.signal(SIGCONT);
+  locker.query(patience, "COMMIT");
+  EXPECT_TRUE(run_until([&] { return check(*probe) == Outcome::passed; }));
+}
+
+TEST_F(PostgresqlStandby, APromotionThatHasWalToReplayTellsOfItsProgress) {
+  ASSERT_TRUE(perform(*service, TaskKind::promote).ok);
+  ASSERT_TRUE(perform(*service, TaskKind::drain).ok);
+  stop_server(DataDirectory(server.data_dir), SIGINT, patience);
+  // An earlier state of the server, and an archive with all that came after.
+  ASSERT_EQ(std::system(fmt::format("cd {} && cp -a data earlier", folder).c_str()), 0);
+  ASSERT_TRUE(perform(*service, TaskKind::promote).ok);
+  session().query(patience, "SELECT txid_current()");
+  session().query(patience, "CREATE TABLE public.ballast AS SELECT generate_series(1, 100000)");
+  ASSERT_TRUE(perform(*service, TaskKind::demote).ok);
+  ASSERT_EQ(std::system(fmt::format("cd {} && mv data later && mv earlier data", folder).c_str()), 0);
+  configure(fmt::format("restore_command = 'sleep 0.1; cp {}/later/pg_wal/%f %p 2>/dev/null'", folder));
+  configure("recovery_min_apply_delay = 1h");  // Replay waits at the first commit, until the promotion.
+  progress = 0;
+
+  const TaskResult promotion = perform(*service, TaskKind::promote);
+
+  ASSERT_TRUE(promotion.ok) << promotion.detail;
+  EXPECT_GT(progress, 0);
+  EXPECT_EQ(session().value(patience, "SELECT count(*) FROM public.ballast"), "100000");
 }
 
 }  // namespace
