@@ -3,11 +3,13 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from signal import SIGTERM
 
 import pytest
 
 from harness.cluster import Cluster
 from harness.mock import MockService
+from harness.node import Node
 from harness.shim import Shim
 from harness.watchdog import MockWatchdog
 from harness.waiting import assert_stays, wait_until
@@ -139,24 +141,39 @@ def test_the_ipmi_driver_covers_the_lease_without_advertising_magic_close(watche
     assert node.is_active() and device.running and device.timeout == DEVICE_TIMEOUT_SECONDS
 
 
-def test_a_guard_demotes_as_soon_as_its_host_wakes_from_a_suspend(
-        make_cluster: Callable[..., HookCluster]) -> None:
-    # While a hook hangs the guard takes no looks, and none of its timers is due within the test.
-    settings = {"coordination": {"session_timeout": "5m"}}
-    cluster = make_cluster(MockService, size=1, settings=settings)
+@pytest.fixture
+def sleeper(make_cluster: Callable[..., HookCluster]) -> tuple[Node[MockService], Shim]:
+    """A lone active whose lease and hooks outlast the test, unless its clock jumps."""
+    cluster = make_cluster(MockService, size=1, settings={"coordination": {"session_timeout": "5m"}})
     (node,) = cluster.nodes
     node.configure({"hooks": {"timeout": "5m"}})
     shim = Shim(node)
-    cluster.start_services()
-    node.service.make_hang("promote")
-    cluster.start_sidecars()
-    cluster.wait_until(lambda: node.service.calls("promote"), "the guard is armed")
+    cluster.start()
+    return node, shim
+
+
+def test_a_suspend_counts_against_the_lease(sleeper: tuple[Node[MockService], Shim]) -> None:
+    node, shim = sleeper
     node.sidecar.freeze()
-    assert_stays(lambda: not node.service.calls("demote"), "the lease holds", 0.5)
+    assert_stays(lambda: node.service.role == "active", "the lease holds", 0.5)
 
     shim.set("suspended_for", 200)
 
-    wait_until(lambda: node.service.calls("demote"), "the guard demotes")
+    wait_until(lambda: node.service.role == "standby", "the guard demotes")
+    assert not node.service.calls("kill")
+
+
+def test_a_suspend_is_noticed_while_no_timer_is_due(sleeper: tuple[Node[MockService], Shim]) -> None:
+    node, shim = sleeper
+    node.service.make_hang("demote")
+    node.sidecar.signal(SIGTERM)
+    wait_until(lambda: node.service.calls("demote"), "the guard waits for a hook, and takes no looks")
+    node.sidecar.freeze()
+    assert_stays(lambda: not node.service.calls("kill"), "the lease holds", 1.5)
+
+    shim.set("suspended_for", 280)
+
+    wait_until(lambda: node.service.calls("kill"), "the guard kills")
 
 
 @pytest.mark.parametrize("mode, status", [("required", 2), ("automatic", 0)])
