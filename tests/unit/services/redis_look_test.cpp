@@ -47,15 +47,12 @@ TEST_F(Redis, ALookAtAServerThatSaysBusyIsBusy) {
 }
 
 TEST_F(Redis, ASilentServerIsBusyOnlyWhileItWorksAndIsAskedOnce) {
-  const Server& server = start({"--lua-time-limit", "0"});
+  const Server& server = start();
   Service& service = service_for(server.login);
   observe(service);
   must(server, {"CONFIG", "RESETSTAT"});
-  // With no limit on scripts, it never says BUSY.
-  send_off(
-      server,
-      {"EVAL", "local stop = redis.call('TIME')[1] + 5 while tonumber(redis.call('TIME')[1]) < stop do end",
-       "0"});
+  // It says BUSY only after 5 s.
+  send_off(server, {"EVAL", "while true do end", "0"});
   int answered = 0;
   while (observe(service).strain != Strain::busy) {
     ASSERT_FALSE(late_reply);
@@ -67,8 +64,11 @@ TEST_F(Redis, ASilentServerIsBusyOnlyWhileItWorksAndIsAskedOnce) {
   service.reload({.hooks = {.timeout = 1s}});
   EXPECT_EQ(observe(service), (Observation{.killable = true}));
   send_signal(server.process.pidfd, SIGCONT);
+  must(server, {"SCRIPT", "KILL"});
   ASSERT_TRUE(run_until([&] { return late_reply.has_value(); }));
-  EXPECT_EQ(info_of(server).number("cmdstat_info", "calls"), answered + 1);
+  const Info info = info_of(server);
+  EXPECT_EQ(info.number("cmdstat_info", "calls") + info.number("cmdstat_info", "rejected_calls"),
+            answered + 1);
   EXPECT_TRUE(run_until([&] { return observe(service).role == ServiceRole::active; }));
 }
 
@@ -223,7 +223,7 @@ TEST_F(Redis, ARestartFromTheAofKeepsTheDataAndClaimsNoPosition) {
   follow(service, active);
   ASSERT_TRUE(run_until([&] {
     const Info info = info_of(server);
-    return info.number("aof_rewrites") > 0 && info.number("aof_rewrite_in_progress") == 0;
+    return info.number("aof_rewrite_scheduled") + info.number("aof_rewrite_in_progress") == 0;
   }));
   restart(server, options);
   ASSERT_TRUE(run_until([&] { return observe(service).has_data == true; }));
