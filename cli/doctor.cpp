@@ -9,10 +9,10 @@ namespace tanist::cli {
 namespace {
 
 std::string findings_table(const std::vector<controller::Finding>& findings) {
-  std::vector<TableRow> rows = {{"STATE", "CHECK", "NODE", "FINDING"}};
+  std::vector<TableRow> rows = {{"STATE", "CHECK", "NODE", "CODE", "FINDING"}};
   for (const controller::Finding& finding : findings) {
     rows.push_back({std::string(controller::severity_word(finding.severity)), finding.topic,
-                    finding.node.empty() ? "-" : finding.node, finding.text});
+                    finding.node.empty() ? "-" : finding.node, finding.code, finding.text});
   }
   return table_text(rows);
 }

@@ -20,9 +20,11 @@ void print_entry(const controller::HistoryEntry& entry) {
     title += " of " + (entry.to ? *entry.to : *entry.from);
   }
   fmt::print("{}\n", log::one_line(title));
-  print_fact("cause", entry.cause);
+  print_fact("cause", entry.code.empty() ? entry.cause : fmt::format("{} [{}]", entry.cause, entry.code));
   if (entry.fencer) print_fact("fenced by", *entry.fencer + ": " + entry.evidence.value_or(""));
-  if (entry.left_behind) print_fact("left behind", std::to_string(*entry.left_behind));
+  if (const auto left = controller::left_behind_text(entry)) print_fact("left behind", *left);
+  if (entry.saved_path)
+    print_fact("saved", fmt::format("{} bytes in {}", entry.saved_bytes.value_or(0), *entry.saved_path));
   std::vector<std::string> parts;
   std::int64_t total = 0;
   for (const controller::TimedPhase& phase : entry.phases) {

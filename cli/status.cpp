@@ -29,8 +29,9 @@ std::string nodes_table(const controller::Status& status) {
   nodes.push_back(status.self);
   std::vector<TableRow> rows = {{"NODE", "ADDRESS", "ROLE", "HEALTH", "PRIORITY", "POSITION", "LAG"}};
   for (const controller::NodeStatus& node : nodes) {
-    const bool adrift = node.role == "standby" && !node.following;
-    rows.push_back({node.node, to_text(node.address), node.role + (adrift ? " (not following)" : ""),
+    const bool adrift = node.role == controller::Role::standby && !node.following;
+    rows.push_back({node.node, to_text(node.address),
+                    std::string(controller::role_word(node.role)) + (adrift ? " (not following)" : ""),
                     std::string(healthcheck::to_text(node.health)), std::to_string(node.priority),
                     number_or_dash(node.position), number_or_dash(node.lag)});
   }
@@ -64,7 +65,8 @@ std::string cluster_text(const controller::FetchedStatus& fetched) {
       "Cluster {}, epoch {}, {}\n\n", log::one_line(status.cluster), static_cast<std::int64_t>(status.epoch),
       status.active ? "active node " + log::one_line(*status.active) : "no active node");
   text += nodes_table(status) + members_table(fetched.ensemble) + fencers_table(fetched.fencers);
-  text += fmt::format("\n{}: {}\n", log::one_line(status.self.node), log::one_line(status.reason));
+  text += fmt::format("\n{}: {} [{}]\n", log::one_line(status.self.node), log::one_line(status.reason),
+                      log::one_line(status.reason_code));
   if (status.paused) text += "The cluster is paused: no standby takes over until `tanist resume`.\n";
   if (!status.connected) text += "It has no contact with the ensemble, so the nodes may be out of date.\n";
   return text;

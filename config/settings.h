@@ -38,6 +38,8 @@ struct Status {
 struct CoordinationAuth {
   std::string user;
   std::string password;
+
+  bool operator==(const CoordinationAuth&) const = default;
 };
 
 struct Coordination {

@@ -16,7 +16,8 @@ Environment describe_for_hook(const Status& status) {
   return {{"TANIST_CLUSTER", status.cluster},
           {"TANIST_NODE", status.self.node},
           {"TANIST_EPOCH", std::to_string(static_cast<std::int64_t>(status.epoch))},
-          {"TANIST_ROLE", status.self.role},
+          {"TANIST_ROLE", std::string(role_word(status.self.role))},
+          {"TANIST_REASON_CODE", status.reason_code},
           {"TANIST_HEALTH", std::string(to_text(status.self.health))},
           {"TANIST_ACTIVE_NODE", status.active.value_or("")},
           {"TANIST_ACTIVE_HOST", listed ? active->address.host : ""},
@@ -38,7 +39,7 @@ void Notifications::reconfigure(const config::Hooks& hooks) {
 
 void Notifications::observe(const Status& status) {
   note("health", health_, std::string(to_text(status.self.health)), health_reason_, status);
-  note("role", role_, status.self.role, status.reason, status);
+  note("role", role_, std::string(role_word(status.self.role)), status.reason, status);
   note("active", active_, status.active.value_or(""), status.reason, status);
 }
 

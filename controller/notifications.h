@@ -36,7 +36,7 @@ class Notifications {
   asio::io_context& loop_;
   std::optional<Command> command_;
   Duration timeout_;
-  std::string role_ = "starting";
+  std::string role_{role_word(Role::starting)};
   std::string health_{to_text(healthcheck::State::initializing)};
   std::string active_;
   std::string health_reason_;

@@ -17,6 +17,7 @@ class PledgeCaller {
 
   PledgeCaller(asio::io_context& loop, const config::Settings& settings, Done done);
 
+  void reconfigure(const config::Settings& settings) { token_ = settings.status.token; }
   void ask(const AskPledge& ask);
 
  private:

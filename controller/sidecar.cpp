@@ -15,6 +15,7 @@
 #include "controller/login.h"
 #include "controller/notifications.h"
 #include "controller/pledge_caller.h"
+#include "controller/services/remote_caller.h"
 #include "controller/services/service.h"
 #include "coordination/client/client.h"
 #include "healthcheck/monitor.h"
@@ -63,6 +64,17 @@ healthcheck::Variables check_variables(const config::Settings& settings, Epoch e
           {"TANIST_EPOCH", std::to_string(static_cast<std::int64_t>(epoch))}};
 }
 
+void take_login(config::Preset& preset, const config::Preset& fresh) {
+  std::visit(
+      [&]<typename Kind>(Kind& service) {
+        const Kind* same = std::get_if<Kind>(&fresh);
+        if (same == nullptr) return;
+        service.user = same->user;
+        service.password = same->password;
+      },
+      preset);
+}
+
 std::vector<FenceTarget> other_nodes(const Status& status) {
   std::vector<FenceTarget> others;
   for (const NodeStatus& node : status.nodes) {
@@ -90,6 +102,7 @@ class Sidecar::Driver {
             loop, settings,
             [this](std::vector<FencerReadiness> found) { http_.publish_fencers(std::move(found)); }),
         pledge_caller_(loop, settings, [this](const PledgeAnswered& answered) { feed(answered); }),
+        remote_caller_(loop, settings, [this](const ServiceAnswered& answered) { feed(answered); }),
         client_(loop, with_login(client_options(settings.coordination, wiring_.own_member), settings),
                 {.on_status = [this](const client::SessionStatus& status) { on_session(status); },
                  .on_watch = [this](const wire::WatchEvent& event) { feed(event); }}) {
@@ -138,10 +151,10 @@ class Sidecar::Driver {
     if (std::exchange(epoch_, status.epoch) != status.epoch)
       monitor_.set_variables(check_variables(*settings_, epoch_));
     notifications_.observe(status);
-    notifier_.status(status.self.role + ": " + status.reason);
+    notifier_.status(fmt::format("{}: {}", role_word(status.self.role), status.reason));
     // Another node's fencing counts too, since it may need the same device.
     fencer_checks_.hold(fencers_.busy() ||
-                        std::ranges::count(status.nodes, "fencing", &NodeStatus::role) > 0);
+                        std::ranges::count(status.nodes, Role::fencing, &NodeStatus::role) > 0);
     if (status.connected) fencer_checks_.set_targets(other_nodes(status), epoch_);
     http_.publish(std::move(status), granted_timeout_, failover_.prospects());
   }
@@ -153,7 +166,7 @@ class Sidecar::Driver {
 
   void perform(const Arm& grant) { guard_.send(grant); }
   void perform(const RunAction& action) { guard_.send(action); }
-  void perform(const CallService& /*call*/) {}
+  void perform(const CallService& call) { remote_caller_.call(call); }
   void perform(const RunFencer& run) {
     fencer_checks_.hold(true);
     fencers_.handle(run);
@@ -161,7 +174,8 @@ class Sidecar::Driver {
   void perform(const CancelFencer& cancel) { fencers_.handle(cancel); }
 
   static void perform(const Announce& news) {
-    log::write(is_trouble(news.reason.why) ? log::Level::warn : log::Level::info, sentence(news.reason));
+    log::write(is_trouble(news.reason.why) ? log::Level::warn : log::Level::info,
+               fmt::format("{} [{}]", sentence(news.reason), code_of(news.reason.why)));
   }
 
   void perform(const Remember& remember) { state_.remember(remember.memory); }
@@ -257,7 +271,13 @@ class Sidecar::Driver {
       return log::error(
           "Nothing was reloaded, because adding or removing the service section needs a restart.");
     }
+    if (next->preset) take_login(*next->preset, *fresh.preset);
+    next->status.token = fresh.status.token;
+    if (next->coordination.auth != fresh.coordination.auth)
+      log::warn("The new coordination.auth takes a restart, and first a change of the znodes' ACLs.");
     settings_ = next;
+    pledge_caller_.reconfigure(*next);
+    remote_caller_.reconfigure(*next);
     guard_.reload(*next);
     notifications_.reconfigure(next->hooks);
     monitor_.reconfigure(next->health, preset_probes(loop_, *next));
@@ -265,7 +285,9 @@ class Sidecar::Driver {
     fencers_.reconfigure(*next);
     fencer_checks_.reconfigure(*next);
     log::info(
-        "Reloaded health checks, hooks, fencing, failover limits and priority; the rest needs a restart.");
+        "Reloaded health checks, hooks, fencing, failover limits, priority, the token and the service's "
+        "login; the rest "
+        "needs a restart.");
     feed(Reloaded{settings_});
   }
 
@@ -301,6 +323,7 @@ class Sidecar::Driver {
   FencerRunner fencers_;
   FencerChecks fencer_checks_;
   PledgeCaller pledge_caller_;
+  RemoteCaller remote_caller_;
   client::Client client_;
 };
 

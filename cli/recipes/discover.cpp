@@ -30,13 +30,13 @@ Instances cluster_instances(const controller::Paths& paths, const std::vector<co
   const bool serving = term && lock && term->serving && term->last && term->last->holder == lock->holder;
   Instances instances;
   for (const controller::MemberRecord& member : members) {
-    const bool active = serving && member.role == "active" && member.identity == lock->holder;
-    const bool standby = member.role == "standby" && member.following;
-    if (member.health != healthcheck::State::healthy || (!active && !standby)) continue;
+    const bool active = serving && member.role == controller::Role::active && member.identity == lock->holder;
+    const bool standby = member.role == controller::Role::standby && member.following;
+    if (!active && (!standby || member.health != healthcheck::State::healthy)) continue;
     coordination::Instance instance{.id = member.name(),
                                     .host = member.identity.address.host,
                                     .port = member.identity.address.port,
-                                    .metadata = {{"role", member.role}}};
+                                    .metadata = {{"role", std::string(controller::role_word(member.role))}}};
     if (active) instance.metadata["epoch"] = std::to_string(static_cast<std::int64_t>(term->epoch()));
     instances.insert(active ? instances.begin() : instances.end(), std::move(instance));
   }

@@ -8,6 +8,16 @@
 namespace tanist::controller {
 namespace {
 
+constexpr const char* kSilent = "sidecar_silent";
+
+std::string loss_text(const Loss& loss) {
+  if (!loss.window) return "What that would lose is unknown, since no position bounds it.";
+  if (*loss.window == Duration::zero()) return "No acknowledged write is lost.";
+  return fmt::format(
+      "Writes that it has not received are lost: {}{} at the last look, and at worst the last {}.",
+      loss.lag.value_or(0), loss.unit.empty() ? "" : " " + loss.unit, to_text(*loss.window));
+}
+
 class Examination {
  public:
   Examination(const Bulletin& bulletin, const Survey& survey)
@@ -15,8 +25,12 @@ class Examination {
 
   Diagnosis conclude(Instant now) && {
     const bool stalled = now > bulletin_.live_until;
-    if (stalled) add(Severity::problem, "sidecar", status_.self.node, "Its controller has stalled.");
-    if (status_.paused) add(Severity::problem, "limits", "", "The cluster is paused until `tanist resume`.");
+    if (stalled)
+      add(Severity::problem, "sidecar", status_.self.node, "controller_stalled",
+          "Its controller has stalled.");
+    if (status_.paused)
+      add(Severity::problem, "limits", "", code_of(Why::paused),
+          "The cluster is paused until `tanist resume`.");
     judge_ensemble();
     if (!stalled && status_.connected) {
       status_.active ? judge_nodes() : explain_vacancy();
@@ -29,14 +43,17 @@ class Examination {
     }
     result_.successor = able_.front()->node;
     estimate_outages();
-    result_.summary = fmt::format("If {} is lost, {} takes over, within {} at worst.", *status_.active,
-                                  *result_.successor, to_text(result_.worst_outage()));
+    estimate_loss();
+    result_.summary =
+        fmt::format("If {} is lost, {} takes over, within {} at worst. {}", *status_.active,
+                    *result_.successor, to_text(result_.worst_outage()), loss_text(result_.loss));
     return std::move(result_);
   }
 
  private:
-  void add(Severity severity, std::string topic, std::string node, std::string text) {
-    result_.findings.push_back({severity, std::move(topic), std::move(node), std::move(text)});
+  void add(Severity severity, std::string topic, std::string node, std::string_view code, std::string text) {
+    result_.findings.push_back(
+        {severity, std::move(topic), std::move(node), std::string(code), std::move(text)});
   }
 
   void add_all(const std::vector<Finding>& findings) {
@@ -68,14 +85,15 @@ class Examination {
     }
     add_all(judge_quorum(survey_.ensemble, host));
     if (!status_.connected)
-      add(Severity::problem, "quorum", status_.self.node, "It has no contact with the ensemble.");
+      add(Severity::problem, "quorum", status_.self.node, code_of(Why::no_ensemble),
+          "It has no contact with the ensemble.");
   }
 
   void explain_vacancy() {
-    add(Severity::problem, "active", "", "No node is active.");
+    add(Severity::problem, "active", "", "no_active", "No node is active.");
     for (const NodeStatus& node : status_.nodes) {
       const Checkup* checkup = checkup_of(node.node);
-      add(Severity::warning, "standby", node.node,
+      add(Severity::warning, "standby", node.node, checkup != nullptr ? checkup->reason_code : kSilent,
           checkup != nullptr ? checkup->reason : silence_of(node.node));
       if (checkup != nullptr) add_all(checkup->findings);
     }
@@ -84,27 +102,30 @@ class Examination {
 
   void judge_nodes() {
     if (const Checkup* active = checkup_of(*status_.active)) {
-      add(Severity::ok, "active", active->node, active->reason);
+      const bool well = status_of(active->node).health == healthcheck::State::healthy;
+      add(well ? Severity::ok : Severity::warning, "active", active->node, active->reason_code,
+          active->reason);
       add_all(active->findings);
     } else {
-      add(Severity::problem, "active", *status_.active, silence_of(*status_.active));
+      add(Severity::problem, "active", *status_.active, kSilent, silence_of(*status_.active));
     }
     for (const std::string& writer : bulletin_.prospects.writers)
-      add(Severity::problem, "standby", writer,
+      add(Severity::problem, "standby", writer, code_of(Why::other_service_active),
           "Its service may be taking writes, so nobody would be promoted.");
 
     const std::size_t first = result_.findings.size();
     for (const std::string& standby : bulletin_.prospects.succession) judge_standby(standby);
     if (!able_.empty()) forgive_from(first);
-    if (bulletin_.prospects.succession.empty()) add(Severity::problem, "standby", "", "There is no standby.");
+    if (bulletin_.prospects.succession.empty())
+      add(Severity::problem, "standby", "", "no_standby", "There is no standby.");
     note_absences();
   }
 
   void judge_standby(const std::string& node) {
     const Checkup* checkup = checkup_of(node);
-    if (checkup == nullptr) return add(Severity::problem, "standby", node, silence_of(node));
+    if (checkup == nullptr) return add(Severity::problem, "standby", node, kSilent, silence_of(node));
     if (checkup->active != status_.active) {
-      return add(Severity::problem, "standby", node,
+      return add(Severity::problem, "standby", node, "active_differs",
                  fmt::format("It does not see {} as the active. {}", *status_.active, checkup->reason));
     }
     add_all(checkup->findings);
@@ -119,24 +140,21 @@ class Examination {
   void forgive_from(std::size_t first) {
     for (Finding& finding : std::span(result_.findings).subspan(first)) {
       if (finding.severity != Severity::problem) continue;
-      const NodeStatus node = status_of(finding.node);
-      const bool intended = finding.topic == "standby" && node.priority == 0 && node.following &&
-                            node.health == healthcheck::State::healthy && checkup_of(node.node) != nullptr;
-      finding.severity = intended ? Severity::ok : Severity::warning;
+      finding.severity = finding.code == code_of(Why::never_promoted) ? Severity::ok : Severity::warning;
     }
   }
 
   void note_absences() {
     for (const std::string& node : bulletin_.prospects.absent) {
       if (node != status_.active)
-        add(Severity::warning, "standby", node, "It has no session with the ensemble.");
+        add(Severity::warning, "standby", node, "node_absent", "It has no session with the ensemble.");
     }
   }
 
   void judge_limits() {
     if (status_.paused) return;
-    add(Severity::ok, "limits", "",
-        fmt::format("Not paused. Failovers in the last minute: {} of {} allowed.",
+    add(Severity::ok, "limits", "", "within_limits",
+        fmt::format("Not paused. Promotions in the last minute: {} of {} allowed.",
                     bulletin_.prospects.recent_failovers, bulletin_.settings->failover.max_per_minute));
   }
 
@@ -156,6 +174,17 @@ class Examination {
       if (false_starts_ > Duration::zero()) outage.steps.push_back({"failed attempts", false_starts_});
       outage.steps.push_back({"elect", longest(&StepLimits::elect)});
       outage.steps.push_back({"promote", longest(&StepLimits::promote)});
+    }
+  }
+
+  void estimate_loss() {
+    const Checkup& active = *checkup_of(*status_.active);
+    Loss& loss = result_.loss;
+    loss = {.lag = status_of(*result_.successor).lag, .unit = active.counts_bytes ? "bytes" : ""};
+    if (bulletin_.prospects.synchronous) {
+      loss.window = Duration::zero();
+    } else if (loss.lag && active.limits.exposure > Duration::zero()) {
+      loss.window = active.limits.exposure;
     }
   }
 

@@ -30,12 +30,20 @@ struct Outage {
   [[nodiscard]] Duration total() const;
 };
 
+// What the loss of the active could take with it. What is absent is not known.
+struct Loss {
+  std::optional<std::int64_t> lag;  // The successor's, just now.
+  std::string unit;                 // "bytes", or empty for a hook's own.
+  std::optional<Duration> window;   // No older write is lost. Zero when none is.
+};
+
 // Whether a standby would take over unaided if the active, or its whole host, were lost now.
 struct Diagnosis {
   std::optional<std::string> successor;  // Set exactly when one would.
   std::string summary;
   std::vector<Finding> findings;
   std::vector<Outage> outages;  // Empty with no successor.
+  Loss loss;
 
   [[nodiscard]] Duration worst_outage() const;
 };

@@ -14,15 +14,16 @@ bool goes_down_with(const MemberState& member, const ActiveHost& active) {
 
 std::vector<Finding> judge_quorum(const EnsembleState& ensemble, const ActiveHost& active) {
   std::vector<Finding> findings;
-  const auto add = [&](Severity severity, std::string text) {
-    findings.push_back({severity, "quorum", "", std::move(text)});
+  const auto add = [&](Severity severity, const char* code, std::string text) {
+    findings.push_back({severity, "quorum", "", code, std::move(text)});
   };
   std::size_t listed = 0;
   std::size_t serving = 0;
   std::size_t surviving = 0;
   for (const MemberState& member : ensemble.members) {
     if (!member.serves())
-      add(Severity::warning, fmt::format("The member at {} is {}.", to_text(member.address), member.mode));
+      add(Severity::warning, "member_down",
+          fmt::format("The member at {} is {}.", to_text(member.address), member.mode));
     if (member.mode == "observer" || (member.observer && !member.serves())) continue;
     ++listed;
     serving += member.serves() ? 1 : 0;
@@ -30,7 +31,7 @@ std::vector<Finding> judge_quorum(const EnsembleState& ensemble, const ActiveHos
   }
   const std::size_t voters = ensemble.voters != 0 ? ensemble.voters : listed;
   if (voters != listed) {
-    add(Severity::warning,
+    add(Severity::warning, "members_differ",
         fmt::format("The ensemble has {} voters, but this node started with a list of {}.", voters, listed));
   }
 
@@ -45,7 +46,7 @@ std::vector<Finding> judge_quorum(const EnsembleState& ensemble, const ActiveHos
   }
   // coordination.connect need not list every server, so its count proves nothing.
   const Severity shortfall = ensemble.voters != 0 ? Severity::problem : Severity::warning;
-  add(surviving >= needed ? Severity::ok : shortfall,
+  add(surviving >= needed ? Severity::ok : shortfall, surviving >= needed ? "quorum_holds" : "quorum_at_risk",
       fmt::format("{} of {} voters serve, {}.", serving, voters, outlook));
   std::ranges::rotate(findings, findings.end() - 1);
   return findings;

@@ -1,7 +1,8 @@
 tanist_library(failover
-  SOURCES candidacy.cpp cluster_view.cpp context.cpp failover.cpp failover_status.cpp fence_run.cpp
-          follower.cpp handover.cpp local_service.cpp operator_desk.cpp peer_desk.cpp ranking.cpp reason.cpp
-          records.cpp registration.cpp reign.cpp takeover.cpp tenure.cpp turn.cpp
-          chronicle.cpp failsafe.cpp pause_desk.cpp prospects.cpp succession.cpp
-          quorum.cpp steward.cpp
+  SOURCES address_probes.cpp candidacy.cpp chronicle.cpp cluster_view.cpp context.cpp data_saver.cpp
+          demotion.cpp eligibility.cpp erasure.cpp failover.cpp failover_status.cpp failsafe.cpp
+          fence_run.cpp follower.cpp handover.cpp health_policy.cpp local_service.cpp operator_desk.cpp
+          pause_desk.cpp peer_desk.cpp positions.cpp prospects.cpp quorum.cpp ranking.cpp reachability.cpp
+          reason.cpp records.cpp registration.cpp reign.cpp standby_watch.cpp steward.cpp succession.cpp
+          takeover.cpp tenure.cpp term_writer.cpp turn.cpp write_hold.cpp
   USES tanist_wire tanist_support nlohmann_json::nlohmann_json)

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "controller/failover/eligibility.h"
 #include "controller/failover/lease.h"
 
 namespace tanist::controller {
 namespace {
 
-constexpr Duration kRateWindow = 60s;
 // A running sidecar takes four leases to give up its session with an ensemble that was wiped.
 constexpr int kLeasesToRegroupAfterWipe = 6;
 
@@ -47,41 +47,23 @@ std::optional<Reason> defer_to_better(Context& context, const Ranking& ranking, 
 
 }  // namespace
 
-void Candidacy::watch(const Context& context) {
-  const std::string& latest = context.view.history().last_active;
-  if (latest.empty() || latest == last_active_) return;
-  if (!last_active_.empty()) failovers_.push_back(context.turn.now());
-  last_active_ = latest;
-  while (!failovers_.empty() && failovers_.front() + kRateWindow <= context.turn.now())
-    failovers_.pop_front();
-}
-
-std::size_t Candidacy::recent_failovers(Instant now) const {
-  return std::ranges::count_if(failovers_, [&](Instant at) { return now < at + kRateWindow; });
-}
-
 std::optional<Reason> Candidacy::hindrance(Context& context, Instant registered_at) {
   const ClusterView& view = context.view;
-  if (view.term.unreadable() && view.term.stat().data_length > 0) {
-    return Reason{Why::unreadable_znode, view.paths.term};
-  }
+  const std::optional<Reason> unfit = unfitness(context);
+  if (unfit && unfit->why == Why::unreadable_znode && unfit->subject == view.paths.term) return unfit;
   if (!context.turn.reached(vacancy(context))) {
     return Reason{Why::other_is_taking_over,
                   view.lock.record() ? view.lock.record()->holder.node : "something else"};
   }
   if (!context.history().released && !context.turn.reached(context.pledged_until()))
     return Reason{Why::pledged, context.pledge.to};
-  if (view.breadcrumb.unreadable()) return Reason{Why::unreadable_znode, view.paths.breadcrumb};
-  if (context.lease_length() < config::kShortestSessionTimeout) {
-    return Reason{.why = Why::lease_too_short, .detail = to_text(context.lease_length())};
-  }
   if (context.held_by_pause(context.self.name())) return Reason{Why::paused};
-  if (const auto ailment = context.service.ailment()) return Reason{Why::unfit, *ailment};
+  if (unfit) return unfit;
 
   const Ranking ranking = context.ranking(context.history());
   if (context.cluster_is_new() && !ranking.forced(context.self)) {
     if (auto reason = founding_hindrance(context, registered_at)) return reason;
-    if (is_adoptable(context)) return std::nullopt;
+    if (context.is_adoptable()) return std::nullopt;
   }
   Instant regrouped_at = std::max(registered_at, view.link_changed_at()) + regrouping(context);
   // A node that is missing may remember a later promotion than any that is here.
@@ -93,8 +75,11 @@ std::optional<Reason> Candidacy::hindrance(Context& context, Instant registered_
     regrouped_at = Instant::min();
   }
   if (!context.turn.reached(regrouped_at)) return Reason{Why::awaiting_members};
-  if (auto reason = ranking.objection(context.self)) return reason;
-  if (auto reason = rate_limit(context); reason && !ranking.forced(context.self)) return reason;
+  if (auto reason = disqualification(context, ranking)) {
+    const MemberRecord* fresher = view.paused() ? view.member(reason->awaited) : nullptr;
+    if (fresher == nullptr || !ranking.eligible(*fresher)) return reason;
+    return Reason{Why::paused_behind, fresher->name()};
+  }
   return defer_to_better(context, ranking, std::max(vacancy(context), regrouped_at));
 }
 
@@ -139,18 +124,6 @@ std::optional<Reason> Candidacy::founding_hindrance(Context& context, Instant re
   }
   if (!context.turn.reached(ready_at)) return Reason{Why::awaiting_members};
   return std::nullopt;
-}
-
-std::optional<Reason> Candidacy::rate_limit(Context& context) {
-  const Term& history = context.history();
-  const std::string& name = context.self.name();
-  const bool resuming = history.last_active == name || (history.last && history.last->holder.node == name);
-  const auto limit = static_cast<std::size_t>(context.settings->failover.max_per_minute);
-  if (resuming || (history.successor == name && history.drained) || limit == 0 || failovers_.size() < limit) {
-    return std::nullopt;
-  }
-  if (context.turn.reached(failovers_[failovers_.size() - limit] + kRateWindow)) return std::nullopt;
-  return Reason{.why = Why::rate_limited, .detail = std::to_string(limit)};
 }
 
 }  // namespace tanist::controller

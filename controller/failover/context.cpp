@@ -1,5 +1,8 @@
 #include "controller/failover/context.h"
 
+#include <algorithm>
+#include <tuple>
+
 namespace tanist::controller {
 
 Context::Context(std::shared_ptr<const config::Settings> initial, Identity identity,
@@ -9,14 +12,23 @@ Context::Context(std::shared_ptr<const config::Settings> initial, Identity ident
       self{.identity = std::move(identity), .memory = std::move(remembered)} {}
 
 void Context::recall() {
-  const Memory* newest = self.memory ? &*self.memory : nullptr;
-  for (const MemberRecord* member : view.members()) {
-    if (member->memory && (newest == nullptr || member->memory->last.epoch > newest->last.epoch)) {
-      newest = &*member->memory;
-    }
+  std::vector<const Memory*> memories;
+  if (self.memory) memories.push_back(&*self.memory);
+  for (const MemberRecord* other : others()) {
+    if (other->memory) memories.push_back(&*other->memory);
   }
+  // Another cluster's memory is none of ours. After a wipe, ours is the one that most nodes remember.
+  const std::string& id = view.history().cluster_id;
+  std::erase_if(memories, [&](const Memory* memory) { return !id.empty() && memory->cluster_id != id; });
+  const auto weight = [&](const Memory* memory) {
+    const auto agrees = [&](const Memory* other) { return other->cluster_id == memory->cluster_id; };
+    return std::tuple(std::ranges::count_if(memories, agrees), memory->last.epoch,
+                      std::string_view(memory->cluster_id));
+  };
   restored.reset();
-  if (newest == nullptr || newest->last.epoch <= view.history().epoch()) return;
+  if (memories.empty()) return;
+  const Memory* newest = std::ranges::max(memories, {}, weight);
+  if (newest->last.epoch <= view.history().epoch()) return;
   restored = Term{.cluster_id = newest->cluster_id,
                   .last = newest->last,
                   .last_active = newest->last.holder.node,
@@ -24,6 +36,18 @@ void Context::recall() {
                   .roster = newest->roster};
   restored->last->restored = true;
   if (traits().synchronous) restored->quorum = Quorum{.primary = restored->last_active};
+}
+
+bool Context::remembers_later_than(Epoch epoch) const {
+  return self.memory && self.memory->cluster_id == history().cluster_id && self.memory->last.epoch > epoch;
+}
+
+Epoch Context::epoch_after(Epoch known) const {
+  known = std::max(known, history().epoch());
+  for (const MemberRecord* member : view.members()) {
+    if (member->memory) known = std::max(known, member->memory->last.epoch);
+  }
+  return Epoch{static_cast<std::int64_t>(known) + 1};
 }
 
 const Breadcrumb* Context::unfenced() const {
@@ -60,10 +84,23 @@ std::vector<const MemberRecord*> Context::others() const {
   return members;
 }
 
-Ranking Context::ranking(const Term& term) const {
+Ranking Context::ranking(const Term& term) const { return ranking_without(term, ""); }
+
+Ranking Context::ranking_without(const Term& term, const std::string& node) const {
   std::vector<const MemberRecord*> members = others();
   members.push_back(&self);
-  return {term, std::move(members), settings->failover.max_lag, view.open_handover()};
+  std::erase_if(members, [&](const MemberRecord* member) { return member->name() == node; });
+  // The presets count bytes. Only its author knows what a position hook counts.
+  return {term,
+          std::move(members),
+          {settings->failover.max_lag, !settings->hooks.position, view.paused()},
+          view.open_handover()};
+}
+
+void Context::record(const Reason& cause, HistoryEntry entry) {
+  entry.code = code_of(cause.why);
+  if (entry.cause.empty()) entry.cause = cause_of(cause);
+  chronicle.add(turn, self.identity, std::move(entry));
 }
 
 void Context::explain(Reason next) {
@@ -73,14 +110,16 @@ void Context::explain(Reason next) {
 
 void Context::remember(const Term& term) {
   if (!term.last) return;
-  if (const std::optional<Memory>& known = self.memory) {
+  const bool told = !service.fingerprint().empty() || !self.memory;
+  const std::string fingerprint = told ? service.fingerprint() : self.memory->fingerprint;
+  if (const std::optional<Memory>& known = self.memory; known && known->cluster_id == term.cluster_id) {
     // The offset alone moves all the time, and is not worth a write to the disk.
     const auto lineage = [](const std::optional<Position>& at) { return at ? at->lineage : "-"; };
     const bool same = known->last == *term.last && known->roster == term.roster &&
-                      lineage(known->position) == lineage(term.position);
+                      lineage(known->position) == lineage(term.position) && known->fingerprint == fingerprint;
     if (same || known->last.epoch > term.epoch()) return;
   }
-  self.memory = Memory{term.cluster_id, *term.last, term.position, term.roster};
+  self.memory = Memory{term.cluster_id, *term.last, term.position, term.roster, fingerprint};
   turn.emit(Remember{*self.memory});
 }
 

@@ -4,10 +4,13 @@
 #include <optional>
 
 #include "config/settings.h"
+#include "controller/failover/address_probes.h"
 #include "controller/failover/chronicle.h"
 #include "controller/failover/cluster_view.h"
 #include "controller/failover/local_service.h"
+#include "controller/failover/promotion_rate.h"
 #include "controller/failover/ranking.h"
+#include "controller/failover/reachability.h"
 #include "controller/failover/turn.h"
 
 namespace tanist::controller {
@@ -19,6 +22,8 @@ struct Pledge {
   Instant at = Instant::min();
 };
 
+inline std::string epoch_text(Epoch epoch) { return std::to_string(static_cast<std::int64_t>(epoch)); }
+
 // The facts that every part of the controller decides by.
 struct Context {
   Context(std::shared_ptr<const config::Settings> initial, Identity identity,
@@ -28,6 +33,13 @@ struct Context {
   [[nodiscard]] const Term& history() const { return restored ? *restored : view.history(); }
   void recall();
   [[nodiscard]] bool cluster_is_new() const { return !history().last && !view.breadcrumb.exists(); }
+  // A new cluster's running primary becomes the active as it is.
+  [[nodiscard]] bool is_adoptable() const {
+    return cluster_is_new() && service.seen().role == ServiceRole::active;
+  }
+  [[nodiscard]] bool remembers_later_than(Epoch epoch) const;
+  // Also above any that a node remembers, even of another cluster, since a resource may have seen that too.
+  [[nodiscard]] Epoch epoch_after(Epoch known) const;
   // The promotion that must be fenced before the next one.
   [[nodiscard]] const Breadcrumb* unfenced() const;
   // The promotion that is being served: under the lock, or under this node's pledge.
@@ -38,21 +50,31 @@ struct Context {
   [[nodiscard]] bool held_by_pause(const std::string& node) const;
 
   [[nodiscard]] config::PresetTraits traits() const { return config::traits_of(settings->preset); }
+  // Whether standbys are told to follow the active.
+  [[nodiscard]] bool replicates() const { return settings->preset || settings->hooks.follow; }
   [[nodiscard]] Duration lease_length() const;
   // With this node as it is now, and the others as they last said.
   [[nodiscard]] Ranking ranking(const Term& term) const;
+  // As it would be if that node were lost.
+  [[nodiscard]] Ranking ranking_without(const Term& term, const std::string& node) const;
   [[nodiscard]] std::vector<const MemberRecord*> others() const;
 
   // Sets the reason that /status shows, and logs it when it is news.
   void explain(Reason next);
   void remember(const Term& term);
-  void record(HistoryEntry entry) { chronicle.add(turn, self.identity, std::move(entry)); }
+  // The reason gives the entry its code, and its cause unless it has one.
+  void record(const Reason& cause, HistoryEntry entry);
 
   std::shared_ptr<const config::Settings> settings;
   Turn turn;
   ClusterView view;
   Chronicle chronicle{view.paths};
   LocalService service;
+  std::optional<Position> position;  // The service's, traced back to the term's where it has forgotten how.
+  std::optional<Reason> service_doubt;  // Set while the service may be another application's.
+  AddressProbes probes;
+  AddressVerdict address;
+  PromotionRate promotions;
   MemberRecord self;
   Reason reason;
   Pledge pledge;

@@ -2,11 +2,17 @@
 
 #include <fmt/core.h>
 
+#include "controller/failover/eligibility.h"
+#include "controller/failover/erasure.h"
 #include "controller/failover/failsafe.h"
-#include "controller/failover/quorum.h"
 #include "support/overloaded.h"
 
 namespace tanist::controller {
+namespace {
+
+bool is_failed_promotion(Why why) { return why == Why::promote_failed || why == Why::promotion_lost_data; }
+
+}  // namespace
 
 Failover::Failover(std::shared_ptr<const config::Settings> settings, Identity identity,
                    std::optional<Memory> memory)
@@ -15,12 +21,14 @@ Failover::Failover(std::shared_ptr<const config::Settings> settings, Identity id
 Decision Failover::step(Instant now, const Event& event, std::time_t date) {
   if (exited_) return {};
   Turn& turn = context_.turn;
-  if (const char* phase = timed_phase()) count_time(tenure_->term(), phase, now - turn.now());
+  if (const char* phase = timed_phase()) count_time(tenure_->writer().change(), phase, now - turn.now());
   turn.begin(now, date);
   absorb(event);
   context_.view.advance(turn);
   context_.recall();
-  candidacy_.watch(context_);
+  context_.probes.collect(turn);
+  context_.promotions.watch(now, context_.view.history());
+  assess_service();
   if (tenure_) tenure_->collect(turn);
 
   for (;;) {
@@ -82,9 +90,9 @@ void Failover::absorb(const Event& event) {
                 std::holds_alternative<Reign>(phase_) && context_.service.armed_for(lapse.epoch);
             if (current) tenure_->end("the guard saw the lease run out");
           },
-          [](const Progressed&) {},
-          [](const Killed&) {},
-          [](const ServiceAnswered&) {},
+          [&](const Progressed& report) { context_.service.on(turn.now(), report); },
+          [&](const Killed& killed) { record_kill(context_, killed); },
+          [&](const ServiceAnswered& answer) { turn.deliver(answer); },
           [&](const PeerAsked& asked) { peers_.add(context_, asked); },
           [&](const HandoverAsked& asked) { operators_.add(context_, asked); },
           [&](const VouchAsked& asked) { operators_.add(context_, asked); },
@@ -93,38 +101,70 @@ void Failover::absorb(const Event& event) {
             turn.emit(AnswerPledge{asked.id, give_pledge(context_, asked.request, tenure_.has_value())});
           },
           [&](const PledgeAnswered& answer) { turn.deliver(answer); },
-          [&](const Reloaded& reload) { context_.settings = reload.settings; },
+          [&](const Reloaded& reload) {
+context_.settings = reload.settings;
+failed_promotion_.reset();
+},
           [&](const StopAsked&) { stopping_ = true; },
       },
       event);
 }
 
+// What the latest event says of the service, its address and its data.
+void Failover::assess_service() {
+  MemberRecord& self = context_.self;
+  LocalService& service = context_.service;
+  service.assess(context_.turn, *context_.settings);
+  const Observation& seen = service.seen();
+  const std::optional<Position>& recorded = context_.history().position;
+  std::optional<Position>& position = context_.position;
+  position = seen.position;
+  if (position && last_position_ && recorded) position = traced(*position, *last_position_, *recorded);
+  if (position) last_position_ = position;
+  if (recorded) delay_.sample(context_.turn.now(), *recorded, context_.settings->failover.max_delay);
+
+  self.health = service.health().state;
+  self.service = seen.role;
+  self.instance = service.instance();
+  reachability_.advance(context_);
+  context_.service_doubt = doubt_about_service(context_);
+  self.apart = context_.service_doubt || doubt_about_data(context_);
+  self.fingerprint = context_.address.state == AddressState::proved ? service.fingerprint() : "";
+
+  static const Observation kNothing;
+  const Observation& ours = context_.service_doubt ? kNothing : seen;
+  self.service = ours.role;
+  self.priority = ours.never_promote ? 0 : context_.settings->node.priority;
+  self.tells_position = context_.settings->preset || context_.settings->hooks.position;
+  self.position = context_.service_doubt ? std::nullopt : position;
+  // A server that the preset runs always has a position, once it can tell what it holds.
+  const bool unread = ours.has_data == true && !ours.position && context_.traits().runs_server;
+  self.has_data = unread ? std::nullopt : ours.has_data;
+  self.replicating = ours.replicating;
+  self.has_upstream = ours.upstream.has_value();
+  self.was_primary = ours.was_primary;
+  self.durable = ours.durable;
+  using Tenths = std::chrono::duration<std::int64_t, std::deci>;
+  if (seen.hook_times.look > Duration::zero()) self.look_time = std::chrono::floor<Tenths>(seen.hook_times.look);
+}
+
+// What the phase, too, may have changed.
 void Failover::describe_self() {
   MemberRecord& self = context_.self;
   const LocalService& service = context_.service;
-  const Observation& seen = service.seen();
   const Breadcrumb* active = context_.active();
+  const bool ours = !context_.service_doubt;
+  const std::optional<Reason> unfit = unfitness(context_);
   self.lease = context_.lease_length();
-  self.priority = context_.settings->node.priority;
   self.role = role();
-  self.health = service.health().state;
-  self.willing = !service.ailment() && !stopping_ && (!at_fault_ || back_off_.over(context_.turn));
-  self.following = !tenure_ && active != nullptr && follower_.follows(context_, *active);
+  self.obstacle = unfit ? code_of(unfit->why) : "";
+  self.willing = !unfit && !stopping_ && (!at_fault_ || back_off_.over(context_.turn));
+  self.rate_limited = is_rate_limited(context_);
+  self.following = !tenure_ && !self.apart && active != nullptr && follower_.follows(context_, *active);
   self.paused = context_.view.paused();
-  self.service = seen.role;
-  self.may_take_writes = service.may_take_writes();
-  self.demoted = !service.may_be_active() || service.seems_dead();
+  self.may_take_writes = ours && service.may_take_writes();
+  self.demoted = ours && (!service.may_be_active() || service.seems_dead());
   self.stuck = service.demotion_failure() && !service.seems_dead();
-  self.tells_position = context_.settings->preset || context_.settings->hooks.position;
-  self.position = seen.position;
-  const std::optional<Position>& recorded = context_.history().position;
-  if (self.position && last_position_ && recorded)
-    self.position = traced(*self.position, *last_position_, *recorded);
-  if (self.position) last_position_ = self.position;
-  self.has_data = seen.has_data;
-  self.replicating = seen.replicating;
-  self.has_upstream = seen.upstream.has_value();
-  self.was_primary = seen.was_primary;
 }
 
 std::optional<Failover::Phase> Failover::advance(Standby& /*phase*/) {
@@ -194,16 +234,12 @@ std::optional<Failover::Phase> Failover::compete() {
                            : Reason{Why::claiming_free_lock};
   blocked ? context_.turn.announce(claim) : context_.explain(claim);
 
-  Term term = context_.history();
-  Takeover takeover(context_, term.successor == passed_to_ && !term.drained ? passed_to_ : "");
-  term.tenure = fmt::format("{}.{}", context_.self.identity.process, ++claims_);
-  term.serving = false;
-  term.successor.clear();
-  term.drained = false;
-  term.poll.reset();
-  note_claim(context_, term);
+  const Term& found = context_.history();
+  Takeover takeover(context_, found.successor == passed_to_ && !found.drained ? passed_to_ : "");
+  TermWriter writer(found, fmt::format("{}.{}", context_.self.identity.process, ++claims_));
+  note_claim(context_, writer.change());
   tenure_.emplace(context_.turn, view, LockRecord{context_.self.identity, context_.lease_length()},
-                  std::move(term));
+                  std::move(writer));
   return takeover;
 }
 
@@ -246,7 +282,8 @@ std::optional<Failover::Phase> Failover::advance(Takeover& phase) {
       return Reign(context_, *tenure_, outcome->verdict == Takeover::Verdict::adopt);
     case Takeover::Verdict::pass_on:
       context_.explain(outcome->reason);
-      tenure_->term().successor = passed_to_ = outcome->reason.subject;
+      passed_to_ = outcome->successor;
+      tenure_->writer().pass_to(passed_to_);
       break;
     case Takeover::Verdict::give_up:
       suffer(outcome->reason);
@@ -260,42 +297,37 @@ std::optional<Failover::Phase> Failover::advance(Reign& phase) {
       tenure_->ended() ? Reign::End{{.why = Why::lease_lost, .detail = *tenure_->ended()}}
                        : phase.advance(context_, *tenure_, stopping_);
   if (!end) {
-    if (phase.serving()) back_off_.reset();
+    if (!phase.serving()) return std::nullopt;
+    back_off_.reset();
+    failed_promotion_.reset();
     return std::nullopt;
   }
-  end->reason.why == Why::promote_failed ? suffer(end->reason) : context_.explain(end->reason);
+  is_failed_promotion(end->reason.why) ? suffer(end->reason) : context_.explain(end->reason);
   note_departure(*end);
   if (!context_.service.may_be_active()) {  // It ended before the promotion.
-    tenure_->term().released = true;
+    tenure_->writer().mark_demoted(std::nullopt, "", false);
     return tenure_->ended() ? Phase(Standby{}) : release();
   }
-  return Demoting{*end, context_.service.demote(context_.turn, tenure_->term().epoch())};
+  return Demotion(context_, *tenure_, *end);
 }
 
-std::optional<Failover::Phase> Failover::advance(Demoting& phase) {
-  const std::optional<ActionFinished> finished = phase.demotion.take();
+std::optional<Failover::Phase> Failover::advance(Demotion& phase) {
+  const std::optional<ActionFinished> finished = phase.advance(context_, *tenure_, stopping_);
   if (!finished) return std::nullopt;
   if (!finished->ok) suffer({.why = Why::demote_failed, .detail = finished->detail});
   if (tenure_->ended()) return Standby{};
 
-  Term& term = tenure_->term();
+  const Reign::End& end = phase.end();
   if (finished->ok) {
     context_.turn.announce({Why::released});
-    term.released = true;
-    term.successor = phase.end.successor;
-    term.drained = phase.end.lossless;
-    term.planned |= phase.end.lossless;
-    if (phase.end.reason.why == Why::no_successor) {
-      term.planned = true;
-      const std::optional<Position>& last = finished->observation.position;
-      if (last && has_reached(last, term.position)) term.position = last;
-    }
-    if (term.drained) close_quorum(term);
-    if (!term.successor.empty() && term.successor != context_.self.name())
+    // What a service tells after a restart, or after another hand has moved it, is not its last as the active.
+    const bool intact = end.reason.why != Why::service_restarted && end.reason.why != Why::role_drifted &&
+                        end.reason.why != Why::service_stopped;
+    tenure_->writer().mark_demoted(intact ? finished->observation.position : std::nullopt, end.successor, end.lossless);
+    if (!end.successor.empty() && end.successor != context_.self.name())
       linger_until_ = context_.turn.now() + context_.lease_length();
-  } else {
-    term.last->stuck = !context_.service.seems_dead();
-    tenure_->write_breadcrumb();
+  } else if (!context_.service.seems_dead()) {
+    tenure_->writer().mark_stuck();
   }
   return release();
 }
@@ -311,7 +343,11 @@ Failover::Phase Failover::release() {
 }
 
 void Failover::suffer(Reason setback) {
-  at_fault_ = setback.why == Why::promote_failed || setback.why == Why::demote_failed;
+  at_fault_ = is_failed_promotion(setback.why) || setback.why == Why::demote_failed;
+  if (is_failed_promotion(setback.why)) {
+    failed_promotion_ = setback;
+    failed_promotion_at_ = context_.turn.now();
+  }
   back_off_.failed(context_.turn.now());
   context_.turn.announce(setback);
   context_.reason = std::move(setback);
@@ -319,7 +355,7 @@ void Failover::suffer(Reason setback) {
 
 // Grants go on through a demotion that we chose, so that it has its hook's full timeout.
 void Failover::extend_grant() {
-  const bool reigning = std::holds_alternative<Reign>(phase_) || std::holds_alternative<Demoting>(phase_);
+  const bool reigning = std::holds_alternative<Reign>(phase_) || std::holds_alternative<Demotion>(phase_);
   if (reigning && !tenure_->ended()) context_.service.extend(context_.turn, tenure_->lease());
 }
 

@@ -7,6 +7,8 @@
 
 #include "controller/failover/candidacy.h"
 #include "controller/failover/context.h"
+#include "controller/failover/delay_meter.h"
+#include "controller/failover/demotion.h"
 #include "controller/failover/events.h"
 #include "controller/failover/follower.h"
 #include "controller/failover/operator_desk.h"
@@ -25,9 +27,9 @@ namespace tanist::controller {
 // Chooses this node's role. It reads no clock and never waits: a slow effect comes back as an
 // event, so the end of the lease is heard even in the middle of a promotion.
 //
-//   Standby -> Takeover -> Reign -> Demoting -> Releasing -> Standby
+//   Standby -> Takeover -> Reign -> Demotion -> Releasing -> Standby
 //
-// A Takeover that gives up goes straight to Releasing. When the tenure ends, Reign goes to Demoting
+// A Takeover that gives up goes straight to Releasing. When the tenure ends, Reign goes to Demotion
 // and the other phases to Standby.
 class Failover {
  public:
@@ -41,17 +43,15 @@ class Failover {
 
  private:
   struct Standby {};
-  struct Demoting {
-    Reign::End end;
-    Pending<ActionFinished> demotion;
-  };
   struct Releasing {};
-  using Phase = std::variant<Standby, Takeover, Reign, Demoting, Releasing>;
+  using Phase = std::variant<Standby, Takeover, Reign, Demotion, Releasing>;
 
   void absorb(const Event& event);
+  void assess_service();
   void describe_self();
   [[nodiscard]] std::optional<Reason> obstacle_to_succeeding(const Ranking& ranking) const;
-  [[nodiscard]] const char* role() const;
+  [[nodiscard]] std::optional<Reason> weakness(const Breadcrumb& active) const;
+  [[nodiscard]] Role role() const;
   // The part of a change of active that is under way here, or null.
   [[nodiscard]] const char* timed_phase() const;
   void note_departure(const Reign::End& end);
@@ -60,7 +60,7 @@ class Failover {
   std::optional<Phase> advance(Standby& phase);
   std::optional<Phase> advance(Takeover& phase);
   std::optional<Phase> advance(Reign& phase);
-  std::optional<Phase> advance(Demoting& phase);
+  std::optional<Phase> advance(Demotion& phase);
   std::optional<Phase> advance(Releasing& phase);
 
   void stand_by(const Breadcrumb& active);
@@ -74,6 +74,8 @@ class Failover {
 
   Context context_;
   Registration registration_;
+  Reachability reachability_;
+  DelayMeter delay_;
   Follower follower_;
   Steward steward_;
   PollAnswerer poll_answerer_;
@@ -91,6 +93,8 @@ class Failover {
   Pending<wire::Reply> orphan_removal_;
   BackOff back_off_;
   bool at_fault_ = false;   // The back-off is for a failure of the service here, so it cannot be chosen.
+  std::optional<Reason> failed_promotion_;  // Until one succeeds, a reload, or a long while.
+  Instant failed_promotion_at_;
   std::string invited_by_;  // The last tenure that named this node as its successor.
 
   bool stopping_ = false;

@@ -16,25 +16,26 @@ NodeStatus describe_node(const MemberRecord& member, const Term& history) {
                   .following = member.following};
   if (!member.position) return node;
   node.position = member.position->offset;
-  if (member.role != "active") node.lag = lag_behind(*member.position, history.position);
+  const std::optional<std::int64_t> held = member.apart ? std::nullopt : share_of(history, member.position);
+  if (member.role != Role::active && held) node.lag = shortfall(*held, history.position->offset);
   return node;
 }
 
 }  // namespace
 
-const char* Failover::role() const {
+Role Failover::role() const {
   return std::visit(Overloaded{
                         [&](const Standby&) {
-                          if (context_.service.demoting()) return "demoting";
-                          if (stopping_) return "stopping";
+                          if (context_.service.demoting()) return Role::demoting;
+                          if (stopping_) return Role::stopping;
                           const bool unsure = context_.service.may_take_writes() || !context_.service.known();
-                          if (unsure && context_.service.demotion_failure()) return "demoting";
-                          return unsure ? "starting" : "standby";
+                          if (unsure && context_.service.demotion_failure()) return Role::demoting;
+                          return unsure ? Role::starting : Role::standby;
                         },
-                        [](const Takeover& takeover) { return takeover.fencing() ? "fencing" : "electing"; },
+                        [](const Takeover& takeover) { return takeover.fencing() ? Role::fencing : Role::electing; },
                         [](const Reign& reign) { return reign.role(); },
-                        [](const Demoting&) { return "demoting"; },
-                        [](const Releasing&) { return "electing"; },
+                        [](const Demotion&) { return Role::demoting; },
+                        [](const Releasing&) { return Role::electing; },
                     },
                     phase_);
 }
@@ -45,20 +46,21 @@ const char* Failover::timed_phase() const {
     return takeover->fencing() ? "fence" : "elect";
   }
   if (const auto* reign = std::get_if<Reign>(&phase_); reign != nullptr && !reign->serving())
-    return reign->role() == std::string_view("draining") ? "drain" : "promote";
-  return std::holds_alternative<Demoting>(phase_) ? "demote" : nullptr;
+    return reign->role() == Role::draining ? "drain" : "promote";
+  return std::holds_alternative<Demotion>(phase_) ? "demote" : nullptr;
 }
 
 void Failover::note_departure(const Reign::End& end) {
-  Term& term = tenure_->term();
-  if (end.reason.why == Why::handing_over) {
-    note_cause(term, stopping_ ? "the sidecar was told to stop" : "an operator asked for a handover");
-    term.change->to = end.successor;
+  HistoryEntry& change = tenure_->writer().change();
+  if (end.origin) note_cause(change, end.origin->why, cause_of(*end.origin));
+  if (end.reason.why == Why::handing_over && !end.origin) {
+    note_cause(change, stopping_ ? Why::stopping : Why::handing_over,
+               stopping_ ? "the sidecar was told to stop" : "an operator asked for a handover");
+    change.to = end.successor;
   }
-  note_cause(term, cause_of(end.reason));
+  note_cause(change, end.reason.why, cause_of(end.reason));
   if (end.reason.why != Why::role_drifted) return;
-  context_.record(
-      {.kind = "drift", .epoch = term.epoch(), .from = context_.self.name(), .cause = cause_of(end.reason)});
+  context_.record(end.reason, {.kind = "drift", .epoch = tenure_->term().epoch(), .from = context_.self.name()});
 }
 
 Status Failover::status() const {
@@ -71,7 +73,9 @@ Status Failover::status() const {
                 .epoch = std::max(history.epoch(), context_.history().epoch()),
                 .connected = view.connected(),
                 .paused = view.paused(),
-                .history = context_.chronicle.entries()};
+                .history = context_.chronicle.entries(),
+                .reason_code = std::string(code_of(context_.reason.why))};
+  if (!context_.reason.awaited.empty()) status.awaited = context_.reason.awaited;
 
   // Cut off for a lease, we can no longer tell who is active.
   const bool informed =

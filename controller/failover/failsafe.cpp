@@ -71,14 +71,13 @@ void Failsafe::advance(Context& context, Tenure& tenure) {
   const bool relying = tenure.lease().renewed_at() > tenure.confirmed_at();
   if (std::exchange(relying_, relying) == relying) return;
   context.explain({.why = relying ? Why::failsafe : Why::failsafe_over,
-                   .detail = std::to_string(static_cast<std::int64_t>(own.epoch))});
+                   .detail = epoch_text(own.epoch)});
 }
 
 void Failsafe::keep_list(const Context& context, Tenure& tenure) {
-  std::vector<Identity> backers = list_backers(context, tenure.term());
-  if (backers == tenure.term().last->backers) return;
-  tenure.term().last->backers = std::move(backers);
-  tenure.write_breadcrumb();
+  Breadcrumb own = *tenure.term().last;
+  own.backers = list_backers(context, tenure.term());
+  tenure.writer().amend_breadcrumb(std::move(own));
 }
 
 void Failsafe::canvass(Context& context, const Tenure& tenure, Backer& backer) {

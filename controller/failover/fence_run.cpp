@@ -14,6 +14,9 @@ bool is_lease(const config::Fencer& fencer) {
   return std::holds_alternative<config::LeaseFencer>(fencer.method);
 }
 
+// How long a host that is alive takes to answer.
+Duration moment_of(const Breadcrumb& victim) { return victim.lease / 20; }
+
 }  // namespace
 
 FenceRun::FenceRun(const Context& context, Breadcrumb victim, Instant renewal_seen_at)
@@ -31,18 +34,21 @@ std::optional<FenceOutcome> FenceRun::advance(Context& context) {
     cancel(context);
     outcome_ = *excused;
   }
+  if (!outcome_.fenced) call_service(context);
   while (!outcome_.fenced && index_ < settings_->fencing.size()) {
     const bool finished = is_lease(settings_->fencing[index_]) ? try_lease(context) : try_fencer(context);
     if (!finished) return std::nullopt;
     if (outcome_.fenced) outcome_.fencer = config::kind_of(settings_->fencing[index_]);
     ++index_;
   }
+  if (!outcome_.fenced && !try_service(context)) return std::nullopt;
   if (outcome_.fenced && victim_.restored && !context.turn.reached(lease_over_at_)) return std::nullopt;
   return outcome_;
 }
 
 std::optional<FenceOutcome> FenceRun::excuse(const Context& context) const {
-  if (same_installation(victim_.holder, context.self.identity) && !context.service.may_be_active()) {
+  if (same_installation(victim_.holder, context.self.identity) && context.self.demoted &&
+      !context.service.may_be_active()) {
     return FenceOutcome{.fenced = true,
                         .detail = "it is this very node, and the service here is seen not to be active",
                         .fencer = "self"};
@@ -76,7 +82,7 @@ bool FenceRun::is_stuck(const Context& context) const {
 
 bool FenceRun::is_backed_without_us(const Context& context) const {
   const auto is_us = [&](const Identity& backer) { return same_installation(backer, context.self.identity); };
-  const bool stands_by = has_since_demoted(context) && victim_record(context)->role == "standby";
+  const bool stands_by = has_since_demoted(context) && victim_record(context)->role == Role::standby;
   return !victim_.backers.empty() && std::ranges::none_of(victim_.backers, is_us) && !stands_by;
 }
 
@@ -91,9 +97,44 @@ bool FenceRun::try_lease(Context& context) {
     return true;
   }
   if (!context.turn.reached(lease_over_at_)) return false;
+  if (service_call_ && !context.turn.reached(*service_called_at_ + moment_of(victim_))) return false;
+  if (service_ && service_->role == ServiceRole::active && service_->fingerprint == victim_.fingerprint) {
+    fail(context, "its lease is over, but its service is still a primary: " + service_->detail);
+    return true;
+  }
   outcome_.fenced = true;
   outcome_.detail =
-      fmt::format("it has not renewed its lease for over {}", to_text(victim_.lease + victim_.overrun));
+      fmt::format("it has not renewed its lease for over {}{}", to_text(victim_.lease + victim_.overrun),
+                  service_ && service_->demoted ? ", and its service has been demoted from here" : "");
+  return true;
+}
+
+void FenceRun::call_service(Context& context) {
+  if (auto answer = service_call_.take()) service_ = std::move(answer);
+  const bool possible = context.traits().acts_remotely && !victim_.fingerprint.empty();
+  if (service_called_at_ || !possible || has_since_demoted(context) || is_backed_without_us(context)) return;
+  context.probes.watch(context.turn, victim_.holder.address, victim_.instance, victim_.lease / 4);
+  // By now a guard that lives has had its chance, and has killed the service if it had to.
+  if (!context.turn.reached(lease_over_at_ - moment_of(victim_))) return;
+  service_called_at_ = context.turn.now();
+  service_call_ = context.turn.run(
+      CallService{.address = victim_.holder.address, .timeout = kCallTimeout, .demote = victim_.fingerprint});
+}
+
+// The last resort. That the very server which was promoted is now a standby is as good as its sidecar's word.
+bool FenceRun::try_service(Context& context) {
+  const auto is_victim = [&](const Sighting& found) {
+    return found.reach == Reach::identified && found.instance == victim_.instance;
+  };
+  const AddressProbes::Result* probe = context.probes.latest(victim_.holder.address, victim_.instance);
+  if (victim_.fingerprint.empty() || probe == nullptr || !is_victim(probe->sighting)) return true;
+  if (has_since_demoted(context) || is_backed_without_us(context)) return true;
+  if (service_call_ || !context.turn.reached(lease_over_at_)) return false;
+  if (service_ && is_victim(*service_) && service_->role == ServiceRole::standby) {
+    outcome_ = {.fenced = true,
+                .detail = "its lease is over, and its service is seen from here to be demoted",
+                .fencer = "service"};
+  }
   return true;
 }
 
@@ -105,7 +146,7 @@ bool FenceRun::try_fencer(Context& context) {
   }
   if (!running_) {
     started_at_ = context.turn.now();
-    const Epoch next{static_cast<std::int64_t>(std::max(victim_.epoch, context.history().epoch())) + 1};
+    const Epoch next = context.epoch_after(victim_.epoch);
     const Identity& holder = victim_.holder;
     running_ = context.turn.run(RunFencer{.index = index_,
                                           .target = {holder.node, holder.address, holder.status},
@@ -121,12 +162,12 @@ bool FenceRun::try_fencer(Context& context) {
     }
     return true;
   }
-  // A live peer gets a moment even after its lease, since it may have something to confess.
+  // A live sidecar is given a moment even after its lease, since it may say that its demotion failed.
   const auto later = settings_->fencing.begin() + static_cast<std::ptrdiff_t>(index_);
   const bool lease_will_do = std::any_of(later, settings_->fencing.end(), is_lease) && !is_stuck(context) &&
                              !is_backed_without_us(context);
   if (!peer || !lease_will_do ||
-      !context.turn.reached(std::max(lease_over_at_, started_at_ + victim_.lease / 20))) {
+      !context.turn.reached(std::max(lease_over_at_, started_at_ + moment_of(victim_)))) {
     return false;
   }
   cancel(context);

@@ -18,6 +18,9 @@ struct FenceOutcome {
 };
 
 // One pass down the list of fencers. `lease` is carried out here; the others are effects.
+//
+// Where the preset can, the victim's service is also demoted from here once its lease is all but over, since
+// its guard may have died with its sidecar.
 class FenceRun {
  public:
   // `renewal_seen_at` is when we first saw the term version that our claim replaced.
@@ -38,6 +41,8 @@ class FenceRun {
   // Each returns false while its fencer is under way.
   bool try_lease(Context& context);
   bool try_fencer(Context& context);
+  bool try_service(Context& context);
+  void call_service(Context& context);
   void fail(Context& context, const std::string& cause);
 
   std::shared_ptr<const config::Settings> settings_;
@@ -46,6 +51,9 @@ class FenceRun {
   std::size_t index_ = 0;
   Pending<FencerFinished> running_;
   Instant started_at_;
+  Pending<Sighting> service_call_;
+  std::optional<Instant> service_called_at_;
+  std::optional<Sighting> service_;
   FenceOutcome outcome_;
 };
 

@@ -7,14 +7,8 @@ namespace {
 
 constexpr coordination::RetryPolicy kPollPauses{.first_pause = 1ms, .longest_pause = 50ms};
 
-// A node that has never been part of this cluster may hold the only copy of something else.
-bool holds_foreign_data(const Context& context) {
-  if (context.traits().runs_server) return false;  // It can tell for itself, even of a stopped server.
-  const Observation& seen = context.service.seen();
-  const std::optional<Position>& recorded = context.view.history().position;
-  if (context.self.memory || !seen.has_data.value_or(false) || !recorded) return false;
-  return !seen.position || !shared_offset(*seen.position, *recorded);
-}
+// While a link is down, the server at its other end may be replaced at any moment.
+constexpr Duration kUpstreamProbeInterval = 250ms;
 
 // A primary in a cluster with no history is there to be adopted.
 bool must_not_be_active(const Context& context, bool registered) {
@@ -28,7 +22,12 @@ bool must_not_be_active(const Context& context, bool registered) {
 
 void Follower::advance(Context& context, bool registered) {
   collect(context);
+  saver_.collect(context);
   notice_restart(context);
+  if (!context.view.connected()) first_version_.reset();
+  if (!first_version_ && context.view.settled()) first_version_ = context.view.term.stat().version;
+  refusal_ = context.service_doubt;
+  if (refusal_) return;
   const LocalService& service = context.service;
   if (service.may_be_active()) {
     // A service that gives no sign of life may be starting, and a failed demotion would kill it.
@@ -37,29 +36,100 @@ void Follower::advance(Context& context, bool registered) {
     if (alive && !resting && must_not_be_active(context, registered)) start(context, Action::demote, nullptr);
     return;
   }
-  if (!registered || !context.view.settled()) return;
+  const bool pledged = context.turn.now() < context.pledged_until();
+  if (!context.view.connected() && !pledged) return watch_upstream_alone(context);
+  if (!pledged && (!registered || !context.view.settled())) return;
 
   const Breadcrumb* active = context.active();
   if (active != nullptr && active->holder.node == context.self.name()) active = nullptr;
   leaderless_since_ =
       active != nullptr ? std::optional<Instant>() : leaderless_since_.value_or(context.turn.now());
-  const bool stopped = service.seen().role == ServiceRole::stopped;
-  if (action_ || ((stopped || service.seen().loading) && !context.traits().runs_server)) return;
-  const bool occupied = !service.seen().activity.empty();
+  const Observation& seen = service.seen();
+  const bool stopped = seen.role == ServiceRole::stopped;
+  // What cannot be read cannot be judged.
+  const bool unread =
+      stopped || seen.loading || (context.settings->preset && seen.role == ServiceRole::unknown);
+  if (unread && !context.traits().runs_server) return;
 
-  if (active != nullptr) {
-    if (follows(context, *active)) context.remember(context.view.history());
-    if (told_to_follow(context, *active) || holds_foreign_data(context)) return;
-    const bool repeat = kind_ == Action::follow && epoch_ == active->epoch;
-    if (!repeat || (!occupied && retry_.over(context.turn))) start(context, Action::follow, active);
-  } else if (stopped ? !occupied && service.seen().has_data.value_or(true)
-                     : service.seen().upstream && context.self.memory) {
+  if (active != nullptr) return follow(context, *active);
+  if (stopped ? seen.activity.empty() && seen.has_data.value_or(true)
+              : seen.upstream && context.self.memory) {
     // Otherwise an old active that came back empty would have its replicas copy that. A stopped server is
     // started, but a successor's promotion gets the machine's first moments.
-    const bool overdue = context.turn.reached(*leaderless_since_ + context.lease_length() / 10);
-    if (overdue && (kind_ != Action::detach || retry_.over(context.turn)))
-      start(context, Action::detach, nullptr);
+    if (context.turn.reached(*leaderless_since_ + context.lease_length() / 10)) detach(context);
   }
+}
+
+void Follower::forget() {
+  Follower fresh;
+  fresh.saver_ = std::move(saver_);
+  fresh.first_version_ = first_version_;
+  *this = std::move(fresh);
+}
+
+void Follower::follow(Context& context, const Breadcrumb& active) {
+  const Observation& seen = context.service.seen();
+  const bool linked = follows(context, active);
+  const bool apart = doubt_about_data(context).has_value();
+  if (linked && !apart) {
+    stood_apart_ = false;
+    return context.remember(context.view.history());
+  }
+
+  const bool probed = context.traits().acts_remotely;
+  const AddressProbes::Result* probe = probed ? context.probes.watch(context.turn, active.holder.address,
+                                                                     active.instance, kUpstreamProbeInterval)
+                                              : nullptr;
+  const Erasure erasure = judge_erasure(context, active, probe != nullptr ? &probe->sighting : nullptr);
+  refusal_ = erasure.refusal;
+  if (refusal_) {
+    // A link that is down would come up by itself, and copy whatever it then finds. But an upstream that
+    // appears once the node has stood apart is an operator's choice.
+    stood_apart_ = apart && (stood_apart_ || !seen.upstream);
+    const bool dangling = seen.upstream && seen.replicating == false && !stood_apart_;
+    // A stopped server has to run before it can show where its data came from.
+    const bool unread = apart && seen.role == ServiceRole::stopped && seen.activity.empty();
+    if (dangling || unread) detach(context);
+    return;
+  }
+  if (action_ || (probed && probe == nullptr)) return;
+  // Also when it is pointed at the active already, since that may have been promoted with less than before.
+  if (!(stood_apart_ && seen.upstream) && !saver_.may_erase(context, erasure.saving)) {
+    refusal_ = saver_.obstacle(active.holder.node);
+    stood_apart_ = refusal_->why == Why::cannot_save && !seen.upstream;
+    if (seen.upstream) detach(context);
+    return;
+  }
+  if (told_to_follow(context, active)) return;
+  // Only fresh news shows that the active is still at its address.
+  if (probed ? context.turn.now() > probe->answered_at + 2 * kUpstreamProbeInterval : !sees_renewals(context))
+    return;
+  const bool repeat = kind_ == Action::follow && epoch_ == active.epoch;
+  if (!repeat || (seen.activity.empty() && retry_.over(context.turn)))
+    start(context, Action::follow, &active);
+}
+
+// With no ensemble to say who is active, a lost upstream may come back as a stranger.
+void Follower::watch_upstream_alone(Context& context) {
+  const std::optional<Endpoint>& upstream = context.service.seen().upstream;
+  if (!context.traits().acts_remotely || !upstream || !context.self.memory) return;
+  Breadcrumb expected = context.self.memory->last;
+  if (std::exchange(expected.holder.address, *upstream) != *upstream) expected.instance.clear();
+  const auto* probe =
+      context.probes.watch(context.turn, *upstream, expected.instance, kUpstreamProbeInterval);
+  if (probe != nullptr && mismatch(probe->sighting, expected)) detach(context);
+}
+
+bool Follower::sees_renewals(const Context& context) const {
+  const Watched<Term>& term = context.view.term;
+  const Instant renewed_at =
+      first_version_ && term.stat().version != first_version_ ? term.seen_at() : Instant::min();
+  return context.turn.now() < std::max(renewed_at, context.pledge.at) + context.lease_length() / 2;
+}
+
+void Follower::detach(Context& context) {
+  if (!action_ && (kind_ != Action::detach || retry_.over(context.turn)))
+    start(context, Action::detach, nullptr);
 }
 
 void Follower::start(Context& context, Action action, const Breadcrumb* active) {
@@ -117,12 +187,13 @@ bool Follower::follows(const Context& context, const Breadcrumb& active) const {
 }
 
 Reason Follower::standing(const Context& context, const Breadcrumb& active) const {
+  if (refusal_) return *refusal_;
   if (follows(context, active)) return {Why::following, active.holder.node};
-  if (holds_foreign_data(context)) return {Why::foreign_data, active.holder.node};
   const std::string& activity = context.service.seen().activity;
   if (!activity.empty()) return {Why::rejoining, active.holder.node, activity};
   if (context.reason.why == Why::action_failed) return context.reason;
-  return {Why::not_yet_following, active.holder.node};
+  const std::string& error = context.service.seen().link_error;
+  return {Why::not_yet_following, active.holder.node, error.empty() ? "" : ": " + error};
 }
 
 void PollAnswerer::advance(Context& context) {

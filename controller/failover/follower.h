@@ -4,6 +4,7 @@
 #include <string>
 
 #include "controller/failover/context.h"
+#include "controller/failover/data_saver.h"
 
 namespace tanist::controller {
 
@@ -13,7 +14,7 @@ class Follower {
   // `registered` tells that the name is ours, and so that the service is ours to change.
   void advance(Context& context, bool registered);
   // Call it when the service is promoted.
-  void forget() { *this = {}; }
+  void forget();
 
   [[nodiscard]] bool busy() const { return static_cast<bool>(action_); }
   [[nodiscard]] bool follows(const Context& context, const Breadcrumb& active) const;
@@ -22,6 +23,10 @@ class Follower {
  private:
   void collect(Context& context);
   void notice_restart(const Context& context);
+  void follow(Context& context, const Breadcrumb& active);
+  void watch_upstream_alone(Context& context);
+  [[nodiscard]] bool sees_renewals(const Context& context) const;
+  void detach(Context& context);
   void start(Context& context, Action action, const Breadcrumb* active);
   [[nodiscard]] bool told_to_follow(const Context& context, const Breadcrumb& active) const;
 
@@ -33,6 +38,10 @@ class Follower {
   bool well_ = false;
   BackOff retry_;
   std::optional<Instant> leaderless_since_;
+  DataSaver saver_;
+  std::optional<std::int32_t> first_version_;  // Of the term, as found when the connection was made.
+  std::optional<Reason> refusal_;              // Why it is not told to follow the present active.
+  bool stood_apart_ = false;                   // It has been seen with foreign data and no upstream.
 };
 
 // Answers the lock holder's polls with a position that was read after the poll began.

@@ -30,8 +30,20 @@ struct HistoryEntry {
   std::optional<std::string> evidence;
   std::optional<std::int64_t> left_behind;
   std::vector<TimedPhase> phases;
+  std::string code;
+  bool at_least = false;  // More than left_behind may be gone.
+  std::optional<std::string> saved_path;
+  std::optional<std::int64_t> saved_bytes;
 
   bool operator==(const HistoryEntry&) const = default;
 };
+
+// Absent for a kind of entry that leaves nothing behind.
+inline std::optional<std::string> left_behind_text(const HistoryEntry& entry) {
+  if (entry.left_behind) return (entry.at_least ? "at least " : "") + std::to_string(*entry.left_behind);
+  const bool could_lose =
+      entry.kind == "failover" || entry.kind == "discard" || (entry.kind == "promotion" && entry.from);
+  return could_lose ? std::optional("unknown") : std::nullopt;
+}
 
 }  // namespace tanist::controller

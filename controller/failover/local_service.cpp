@@ -5,6 +5,9 @@ namespace tanist::controller {
 void LocalService::note(const Observation& observation) {
   known_ = true;
   seen_ = observation;
+  if (!observation.instance.empty() || observation.role == ServiceRole::stopped)
+    instance_ = observation.instance;
+  if (!observation.fingerprint.empty()) fingerprint_ = observation.fingerprint;
   if (observation.role != ServiceRole::unknown) seen_inactive_ = observation.role != ServiceRole::active;
   if (!may_be_active()) demotion_failure_.reset();
 }
@@ -21,6 +24,27 @@ void LocalService::on(const ActionFinished& report) {
   note(report.observation);
 }
 
+void LocalService::assess(Turn& turn, const config::Settings& settings) {
+  using healthcheck::State;
+  if (seen_.strain != Strain::none) {
+    strain_ = {State::degraded, seen_.strain_cause, seen_.strain == Strain::refusing};
+    strained_at_ = turn.now();
+  } else if (strain_ && (seen_.role == ServiceRole::stopped ||
+                         turn.reached(strained_at_ + time_to_recover(settings.health)))) {
+    strain_.reset();
+  }
+  // Whatever a check says, a service that a look shows to be alive is not dead.
+  const bool failing = checks_.state == State::unhealthy || checks_.state == State::not_responding;
+  const bool excused = (strain_ && failing) || seen_.strain == Strain::refusing;
+  health_ = excused ? *strain_ : checks_;
+  if (!seen_.fault.empty()) health_ = {State::unhealthy, seen_.fault};
+
+  const bool behind =
+      seen_.applied && !seen_.awaits_log && seen_.position && *seen_.applied < seen_.position->offset;
+  if (std::exchange(applied_, behind ? seen_.applied : std::nullopt) != applied_) applied_at_ = turn.now();
+  replay_stalled_ = behind && turn.reached(applied_at_ + settings.failover.max_delay);
+}
+
 void LocalService::arm(Turn& turn, Epoch epoch, const Lease& lease) {
   grant_ =
       Arm{epoch, lease.demote_at(), lease.kill_at(), lease.renewed_at() + lease.length(), lease.length()};
@@ -35,8 +59,8 @@ Pending<ActionFinished> LocalService::look(Turn& turn) {
   return turn.run(RunAction{.action = Action::observe});
 }
 
-Pending<ActionFinished> LocalService::demote(Turn& turn, Epoch epoch) {
-  Pending<ActionFinished> pending = turn.run(RunAction{.action = Action::demote, .epoch = epoch});
+Pending<ActionFinished> LocalService::demote(Turn& turn, Epoch epoch, Action how) {
+  Pending<ActionFinished> pending = turn.run(RunAction{.action = how, .epoch = epoch});
   demotion_ = pending.id();
   return pending;
 }
@@ -47,7 +71,10 @@ std::optional<std::string> LocalService::ailment() const {
     return seen_.has_data.value_or(true) ? "is not running" : "has no data, and no active to clone it from";
   }
   if (seen_.loading) return "is loading its data";
-  if (healthy()) return std::nullopt;
+  if (seen_.strain != Strain::none && seen_.role == ServiceRole::unknown)
+    return "cannot be asked its role: " + seen_.strain_cause;
+  // A degraded active is better than none.
+  if (healthy() || health_.state == healthcheck::State::degraded) return std::nullopt;
   if (health_.state == healthcheck::State::initializing) return "has not passed a health check yet";
   return "is not healthy: " + health_.detail;
 }

@@ -36,7 +36,7 @@ std::optional<AnswerPeer> PeerDesk::answer(Context& context, Tenure* tenure, Que
     question.look = {};
     question.looked = false;
     if (std::exchange(question.tenure, tenure->term().tenure) != tenure->term().tenure) {
-      question.ticket = tenure->flush();
+      question.ticket = tenure->writer().flush();
     }
     if (!tenure->committed(question.ticket)) return std::nullopt;
     return not_fenced("it holds the lock, and has just renewed its lease");
@@ -49,6 +49,8 @@ std::optional<AnswerPeer> PeerDesk::answer(Context& context, Tenure* tenure, Que
   if (!question.looked && !question.look) question.look = context.service.look(context.turn);
   if (question.look.take()) question.looked = true;
   if (!question.looked) return std::nullopt;
+  if (context.service_doubt)
+    return AnswerPeer{question.id, FenceVerdict::failed, "the server that it sees may not be its service"};
   if (!service.may_be_active()) {
     const bool stopped = service.seen().role == ServiceRole::stopped;
     return AnswerPeer{question.id, FenceVerdict::fenced,

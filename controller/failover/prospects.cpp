@@ -2,9 +2,15 @@
 
 #include <algorithm>
 
+#include "controller/failover/eligibility.h"
 #include "controller/failover/failover.h"
 
 namespace tanist::controller {
+namespace {
+
+constexpr Duration kFailureMemory = 10min;
+
+}  // namespace
 
 std::optional<Reason> Failover::obstacle_to_succeeding(const Ranking& ranking) const {
   const ClusterView& view = context_.view;
@@ -12,29 +18,46 @@ std::optional<Reason> Failover::obstacle_to_succeeding(const Ranking& ranking) c
   if (view.refusal()) return view.refusal();
   if (registration_.obstacle()) return registration_.obstacle();
   if (!context_.service.known() || !registration_.since()) return Reason{Why::starting};
-  if (view.term.unreadable()) return Reason{Why::unreadable_znode, view.paths.term};
-  if (view.breadcrumb.unreadable()) return Reason{Why::unreadable_znode, view.paths.breadcrumb};
-  if (context_.lease_length() < config::kShortestSessionTimeout)
-    return Reason{.why = Why::lease_too_short, .detail = to_text(context_.lease_length())};
-  if (const auto ailment = context_.service.ailment()) return Reason{Why::unfit, *ailment};
+  if (auto reason = unfitness(context_)) return reason;
   if (!context_.self.willing || context_.service.may_be_active()) return context_.reason;
   // Under load, the standbys take turns at being ahead.
-  if (auto objection = ranking.objection(context_.self); objection && objection->why != Why::deferring)
-    return objection;
-  const int limit = context_.settings->failover.max_per_minute;
-  if (candidacy_.recent_failovers(context_.turn.now()) < static_cast<std::size_t>(limit)) return std::nullopt;
-  return Reason{.why = Why::rate_limited, .detail = std::to_string(limit)};
+  const std::optional<Reason> reason = disqualification(context_, ranking);
+  return reason && reason->why != Why::deferring ? reason : std::nullopt;
+}
+
+// The election would still take it, but only just, or with a result that nobody could promise.
+std::optional<Reason> Failover::weakness(const Breadcrumb& active) const {
+  const MemberRecord& self = context_.self;
+  const Instant now = context_.turn.now();
+  if (self.health != healthcheck::State::healthy)
+    return Reason{.why = Why::standby_degraded, .detail = context_.service.health().detail};
+  if (!self.following) return follower_.standing(context_, active);
+  const std::optional<Instant> behind =
+      self.tells_position ? delay_.behind_since(self.position) : std::nullopt;
+  if (behind && now > *behind + context_.settings->failover.max_delay / 2 + 2 * self.look_time)
+    return Reason{.why = Why::falling_behind, .detail = to_text(now - *behind)};
+  if (failed_promotion_ && now < failed_promotion_at_ + kFailureMemory)
+    return Reason{.why = Why::promotion_failed_lately, .detail = cause_of(*failed_promotion_)};
+  return std::nullopt;
 }
 
 Prospects Failover::prospects() const {
   const Term& history = context_.history();
-  const Ranking ranking = context_.ranking(history);
-  Prospects prospects{.recent_failovers = candidacy_.recent_failovers(context_.turn.now()),
-                      .own_lease = context_.lease_length()};
-  if (const auto obstacle = obstacle_to_succeeding(ranking)) prospects.obstacle = sentence(*obstacle);
+  const Breadcrumb* active = context_.view.active();
+  const Ranking ranking = context_.ranking_without(history, active != nullptr ? active->holder.node : "");
+  Prospects prospects{.obstacle = obstacle_to_succeeding(ranking),
+                      .weakness = active != nullptr ? weakness(*active) : std::nullopt,
+                      .recent_failovers = context_.promotions.recent(context_.turn.now()),
+                      .own_lease = context_.lease_length(),
+                      .own_look = context_.self.look_time,
+                      .synchronous = history.quorum.has_value(),
+                      .address_fault = context_.address.detail,
+                      .service = context_.service.seen()};
 
   std::vector<const MemberRecord*> members = context_.view.members();
-  if (const Breadcrumb* active = context_.view.active()) {
+  for (const MemberRecord* member : members)
+    prospects.slowest_look = std::max(prospects.slowest_look, member->look_time);
+  if (active != nullptr) {
     prospects.active_lease = active->lease;
     prospects.active_overrun = active->overrun;
     std::erase(members, context_.view.member(active->holder.node));

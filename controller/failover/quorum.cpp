@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "controller/failover/ranking.h"
+#include "controller/failover/positions.h"
 
 namespace tanist::controller {
 namespace {
@@ -52,14 +52,6 @@ Proof prove(const Quorum& quorum, const MemberRecord& candidate,
   const std::optional<Position> primarys = witnesses.position_of(quorum.primary);
   if (primarys && has_reached(candidate.position, primarys)) return {};
   return proof;
-}
-
-void close_quorum(Term& term) {
-  if (!term.quorum || !term.position) return;
-  term.quorum = Quorum{.primary = term.quorum->primary,
-                       .generation = term.position->generation + 1,
-                       .covered = true,
-                       .floor = term.position};
 }
 
 }  // namespace tanist::controller

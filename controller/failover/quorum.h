@@ -21,7 +21,4 @@ struct Proof {
 Proof prove(const Quorum& quorum, const MemberRecord& candidate,
             const std::vector<const MemberRecord*>& members, const std::string& poll);
 
-// Call it when term.position is final: from then on, to hold that is proof enough.
-void close_quorum(Term& term);
-
 }  // namespace tanist::controller

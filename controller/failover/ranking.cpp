@@ -1,57 +1,33 @@
 #include "controller/failover/ranking.h"
 
 #include <algorithm>
-#include <limits>
 #include <tuple>
 
 #include "controller/failover/quorum.h"
 
 namespace tanist::controller {
 
-std::optional<std::int64_t> shared_offset(const Position& position, const Position& reference) {
-  if (position.lineage == reference.lineage) return position.offset;
-  if (!reference.parent.empty() && position.lineage == reference.parent) {
-    return std::min(position.offset, reference.branch);
-  }
-  if (position.parent.empty()) return std::nullopt;
-  if (position.parent == reference.lineage) return position.branch;
-  if (position.parent == reference.parent) return std::min(position.branch, reference.branch);
-  return std::nullopt;
-}
-
-std::optional<std::int64_t> lag_behind(const Position& position, const std::optional<Position>& reference) {
-  const std::optional<std::int64_t> held = reference ? shared_offset(position, *reference) : std::nullopt;
-  if (!held) return std::nullopt;
-  if (*held >= reference->offset) return 0;
-  std::int64_t lag = 0;  // A hook may print any integer.
-  return __builtin_sub_overflow(reference->offset, *held, &lag) ? std::numeric_limits<std::int64_t>::max()
-                                                                : lag;
-}
-
-bool has_reached(const std::optional<Position>& position, const std::optional<Position>& target) {
-  return !target || (position && shared_offset(*position, *target) >= target->offset);
-}
-
-Position traced(const Position& position, const Position& earlier, const Position& reference) {
-  if (shared_offset(position, reference)) return position;
-  const bool same = position.lineage == earlier.lineage;
-  if (!same && (position.parent.empty() || position.parent != earlier.lineage)) return position;
-  Position descendant = position;
-  descendant.parent = earlier.parent;
-  descendant.branch = std::min(earlier.branch, same ? position.offset : position.branch);
-  return shared_offset(descendant, reference) ? descendant : position;
-}
-
-Ranking::Ranking(const Term& history, std::vector<const MemberRecord*> members, std::int64_t max_lag,
+Ranking::Ranking(const Term& history, std::vector<const MemberRecord*> members, RankingRules rules,
                  const HandoverRecord* wish)
     : history_(history),
       members_(std::move(members)),
-      max_lag_(max_lag),
+      rules_(rules),
       override_(wish != nullptr && wish->allow_data_loss ? wish : nullptr) {}
 
+// How much of the cluster's history its position proves it to hold.
 std::optional<std::int64_t> Ranking::standing(const MemberRecord& member) const {
-  if (!member.position) return std::nullopt;
-  return history_.position ? shared_offset(*member.position, *history_.position) : member.position->offset;
+  if (!member.position || member.apart) return std::nullopt;
+  return history_.position ? share_of(history_, member.position) : member.position->offset;
+}
+
+// The same, or else what it was last seen to hold if it has restarted from a log of every write.
+std::optional<std::int64_t> Ranking::estimate(const MemberRecord& member) const {
+  if (const auto proved = standing(member)) return proved;
+  const NodeNote* note = history_.note_on(member.name());
+  const bool reloaded =
+      note != nullptr && note->durable && member.durable && member.has_data == true && !member.apart;
+  if (!reloaded || !note->held || !history_.position) return std::nullopt;
+  return member.name() == history_.last_active ? history_.position->offset : note->held;
 }
 
 bool Ranking::forced(const MemberRecord& member) const {
@@ -80,32 +56,75 @@ std::optional<Reason> Ranking::objection(const MemberRecord& member) const {
     if (prove(*history_.quorum, member, members_, "").by_standbys) return std::nullopt;
     if (auto reason = doubt(member, "")) return reason;
   }
-  if (!standing(member)) {
-    if (may_restart_history(member) || all_blank()) return std::nullopt;
-    return Reason{member.position ? Why::unrelated_data : Why::no_position, member.name()};
+  std::optional<Reason> reason = deficiency(member);
+  if (!reason || !history_.position) return reason;
+  const std::optional<std::string> awaited = who_may_hold_more(member);
+  if (!awaited) return std::nullopt;
+  if (*awaited != member.name()) reason->awaited = *awaited;
+  return reason;
+}
+
+// How its data falls short of what the cluster has guaranteed.
+std::optional<Reason> Ranking::deficiency(const MemberRecord& member) const {
+  const std::optional<std::int64_t> held = standing(member);
+  if (!held) {
+    if (all_blank()) return std::nullopt;
+    return Reason{member.position ? Why::unrelated_data : Why::no_position,
+                  member.has_data == false && history_.position ? "" : member.name()};
   }
-  const std::int64_t lag = lag_behind(*member.position, history_.position).value_or(0);
-  if (lag > max_lag_) return Reason{Why::too_far_behind, member.name(), std::to_string(lag)};
-  if (lag > 0 && history_.planned && !last_active_competes())
-    return Reason{Why::lacks_last_writes, member.name(), history_.last_active};
+  if (!history_.position || has_reached(member.position, history_.position)) return std::nullopt;
+  const std::int64_t lag = shortfall(*held, history_.position->offset);
+  if (lag > rules_.max_lag)
+    return Reason{Why::too_far_behind, member.name(),
+                  std::to_string(lag) + (rules_.counts_bytes ? " bytes" : "")};
+  if (lag > 0 && history_.planned) return Reason{Why::lacks_last_writes, member.name(), history_.last_active};
+  // Nothing says that a node was keeping up if the active never saw it, or if it has since lost data.
+  const NodeNote* note = history_.note_on(member.name());
+  if (note != nullptr ? note->lagging || held < note->held : !history_.notes.empty())
+    return Reason{Why::not_replicating, member.name()};
   return std::nullopt;
 }
 
-// When every service has restarted and none can trace its data to the recorded position, the last
-// active's data is still the newest. One that came back empty leads only if all did.
-bool Ranking::may_restart_history(const MemberRecord& member) const {
-  if (!history_.position || !member.has_data || !whole_roster_present()) return false;
-  return std::ranges::all_of(members_, [&](const MemberRecord* other) {
-    if (!other->willing || !other->has_data || standing(*other)) return false;
-    return *member.has_data ? member.name() == history_.last_active : !*other->has_data;
-  });
+// Absent when to wait would protect nothing. A member that cannot tell what it holds waits for itself.
+std::optional<std::string> Ranking::who_may_hold_more(const MemberRecord& member) const {
+  const auto is_away = [&](const std::string& name) {
+    return std::ranges::count(members_, name, &MemberRecord::name) == 0;
+  };
+  if (is_away(history_.last_active)) return history_.last_active;
+  if (history_.last && is_away(history_.last->holder.node)) return history_.last->holder.node;
+  for (const MemberRecord* other : members_) {
+    if (other->name() != member.name() && may_hold_more(*other, member)) return other->name();
+  }
+  const std::optional<std::int64_t> held = estimate(member);
+  for (const std::string& name : history_.roster) {
+    const NodeNote* note = history_.note_on(name);
+    const bool bounded = note != nullptr && note->ceiling && held >= note->ceiling;
+    if (is_away(name) && !bounded && !holds_all(member)) return name;
+  }
+  if (!member.position && !member.has_data) return member.name();
+  return std::nullopt;
 }
 
-// Then it wins on merit, unless it has lost those writes too.
-bool Ranking::last_active_competes() const {
-  return std::ranges::any_of(members_, [&](const MemberRecord* member) {
-    return member->name() == history_.last_active && member->willing;
-  });
+bool Ranking::may_hold_more(const MemberRecord& other, const MemberRecord& member) const {
+  if (!other.position && !other.has_data && !other.apart) return !holds_all(member);
+  const std::optional<std::int64_t> theirs = estimate(other);
+  const std::optional<std::int64_t> ours = estimate(member);
+  if (!theirs) {
+    if (other.has_data == false || ours) return false;
+    // Of two whose data has no known age, the last active's is the newer.
+    return member.has_data == false || member.name() != history_.last_active;
+  }
+  if (!ours) return true;
+  // What a position proves goes before what is only inferred, unless a pause keeps the other from leading.
+  if (!standing(member) && other.willing && other.priority > 0 && !rules_.paused && !deficiency(other))
+    return true;
+  return *theirs > *ours || (*theirs == *ours && holds_all(other) && !standing(member));
+}
+
+// The last active, restarted from a log of every write, with no promotion since.
+bool Ranking::holds_all(const MemberRecord& member) const {
+  return member.name() == history_.last_active && history_.last &&
+         history_.last->holder.node == member.name() && !standing(member) && estimate(member);
 }
 
 // A new cluster of empty services that wait to be told whom to follow.
@@ -131,7 +150,7 @@ std::optional<std::int64_t> Ranking::unrecorded_writes(const MemberRecord& membe
   return position->offset;
 }
 
-// As opposed to a promotion by hand.
+// Whether its lineage began with the promotion that the term records, and not with one made by hand.
 bool Ranking::is_on_last_promotion(const MemberRecord& member) const {
   return history_.last && std::ranges::any_of(members_, [&](const MemberRecord* other) {
            return other->name() == history_.last->holder.node && other->position &&
@@ -141,11 +160,16 @@ bool Ranking::is_on_last_promotion(const MemberRecord& member) const {
 
 std::strong_ordering Ranking::merit(const MemberRecord& left, const MemberRecord& right) const {
   const auto key = [&](const MemberRecord& member) {
-    const std::optional<std::int64_t> held = standing(member);
+    const std::optional<std::int64_t> held = estimate(member);
     const std::optional<std::int64_t> beyond = unrecorded_writes(member);
     const std::int64_t generation = !history_.position && held ? member.position->generation : 0;
-    return std::tuple(forced(member), generation, held, beyond && is_on_last_promotion(member), beyond,
-                      member.has_data.value_or(true) || held.has_value(), member.priority);
+    return std::tuple(forced(member),
+                      generation,  // With no recorded position, offsets compare only within a timeline.
+                      held,
+                      beyond && is_on_last_promotion(member),  // Writes that a client was told of ...
+                      beyond,                                  // ... and how many.
+                      member.has_data.value_or(true) || held.has_value(),
+                      member.health == healthcheck::State::healthy, member.priority);
   };
   return key(left) <=> key(right);
 }

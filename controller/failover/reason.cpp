@@ -1,196 +1,237 @@
 #include "controller/failover/reason.h"
 
+#include <array>
+
 #include <fmt/core.h>
 
 namespace tanist::controller {
 namespace {
 
-// {0} is the subject and {1} the detail.
+// {0} is the subject and {1} the detail. {2} ends a sentence on data that falls short.
 struct Wording {
+  Why why;
+  std::string_view code;
   std::string_view sentence;
   bool trouble = false;
 };
 
-Wording wording(Why why) {
-  switch (why) {
-    case Why::starting:
-      return {"Starting: finding out the service's role and health."};
-    case Why::no_ensemble:
-      return {"Waiting for a connection to the ensemble."};
-    case Why::ensemble_refuses:
-      return {"The ensemble refuses access to {0}: {1}.", true};
-    case Why::lease_too_short:
-      return {
-          "Not competing, because the ensemble granted a session timeout of {1}, which leaves no time to "
-          "demote; raise its maxSessionTimeout.",
-          true};
-    case Why::name_in_use:
-      return {"Waiting, because the session of another sidecar named {0} has not ended."};
-    case Why::twin_refused:
-      return {"Refusing to run, because a live sidecar at {1} is already named {0}; change node.name.", true};
-    case Why::unreadable_znode:
-      return {"Not competing, because {0} is damaged or of a later format; repair it or upgrade this node.",
-              true};
-    case Why::following:
-      return {"Standing by, because {0} is the active."};
-    case Why::not_yet_following:
-      return {"Standing by, because {0} is the active, though the service here does not follow it yet."};
-    case Why::foreign_data:
-      return {
-          "Not following {0}, because that would replace data here that never came from this cluster; empty "
-          "the service or make it a replica of {0} by hand.",
-          true};
-    case Why::other_is_taking_over:
-      return {"Standing by, because {0} holds the lock."};
-    case Why::pledged:
-      return {"Not competing, because {0} has lost the ensemble and stays active in failsafe mode.", true};
-    case Why::awaiting_members:
-      return {"Waiting a moment for the other nodes to register before competing."};
-    case Why::deferring:
-      return {"Leaving the lock to {0}, which is the better candidate."};
-    case Why::unfit:
-      return {"Not competing, because the service {0}.", true};
-    case Why::never_promoted:
-      return {"Not competing, because this node's priority is 0."};
-    case Why::no_position:
-      return {
-          "Not competing, because the service has never synchronised or tells no position; `tanist failover "
-          "--to {0} --allow-data-loss` promotes it anyway.",
-          true};
-    case Why::too_far_behind:
-      return {
-          "Not competing, because the service is {1} behind the last recorded position, which is more than "
-          "max_lag; `tanist failover --to {0} --allow-data-loss` promotes it anyway.",
-          true};
-    case Why::lacks_last_writes:
-      return {
-          "Not competing, because the service lacks the last writes of {1}, which stepped down on purpose; "
-          "start its sidecar again, or lose them with `tanist failover --to {0} --allow-data-loss`.",
-          true};
-    case Why::unrelated_data:
-      return {
-          "Not competing, because the service does not hold the last active's data; `tanist failover --to "
-          "{0} "
-          "--allow-data-loss` promotes it anyway.",
-          true};
-    case Why::unproved:
-      return {
-          "Not competing, because nothing proves that the service holds every acknowledged commit: {1}; "
-          "`tanist failover --to {0} --allow-data-loss` promotes it anyway.",
-          true};
-    case Why::lone_standby:
-      return {
-          "Not promoting a lone standby in cluster {0}, which has no history; check the cluster's name, "
-          "start another node, or run `tanist failover --to {1} --allow-data-loss`.",
-          true};
-    case Why::primary_elsewhere:
-      return {"Not competing in a new cluster, because the service on {0} {1}."};
-    case Why::rate_limited:
-      return {"Not competing yet, because there were {1} failovers in the last minute.", true};
-    case Why::paused:
-      return {"Not competing, because the cluster is paused; `tanist resume` allows a failover.", true};
-    case Why::paused_behind:
-      return {
-          "Nobody is promoted, because {0} has fresher data and the cluster is paused; `tanist resume` lets "
-          "it "
-          "take over.",
-          true};
-    case Why::now_paused:
-      return {"The cluster is paused, so no standby takes over until `tanist resume`."};
-    case Why::now_resumed:
-      return {"The cluster is no longer paused."};
-    case Why::history_not_kept:
-      return {"An entry is missing from the history, because {0} {1}.", true};
-    case Why::stopping_paused:
-      return {
-          "Stepping down with no handover, because the sidecar was told to stop while the cluster is "
-          "paused."};
-    case Why::demoting_stray:
-      return {"Demoting the service, because it may be taking writes and this node does not hold the lock."};
-    case Why::repointing:
-      return {"Telling the service to follow {0}, which is the active."};
-    case Why::detaching:
-      return {"Detaching the service from its upstream, because the cluster has no active."};
-    case Why::starting_service:
-      return {"Starting the service as a standby, because it is stopped."};
-    case Why::rejoining:
-      return {"Standing by, because {0} is the active; the service here {1}."};
-    case Why::action_failed:
-      return {"Could not {0}, because {1}; trying again later.", true};
-    case Why::claiming_free_lock:
-      return {"Claiming the lock, because it is free."};
-    case Why::claiming_silent_lock:
-      return {"Claiming the lock, because {0} has not renewed it for a whole lease."};
-    case Why::fencing:
-      return {"Fencing {0}, because it did not confirm that it stopped being the active."};
-    case Why::fencer_failed:
-      return {"A fencer failed against {0}: {1}.", true};
-    case Why::fenced:
-      return {"Fenced {0}: {1}."};
-    case Why::cannot_fence:
-      return {
-          "Nobody is promoted, because {0} cannot be fenced ({1}); once you are sure that it is down, run "
-          "`tanist fence --confirm {0}`.",
-          true};
-    case Why::comparing_positions:
-      return {"Holding the lock, and asking the other nodes how fresh their data is."};
-    case Why::better_candidate:
-      return {"Passing the lock to {0}, because it has fresher data or a higher priority."};
-    case Why::other_service_active:
-      return {"Nobody is promoted, because the service on {0} may still be taking writes.", true};
-    case Why::promoting:
-      return {"Promoting the service in epoch {1}, because this node holds the lock and no other is active."};
-    case Why::promoted:
-      return {"Active in epoch {1}, because this node holds the lock and its promotion is confirmed."};
-    case Why::adopted:
-      return {"Active in epoch {1}, because the cluster is new and the service was already the primary."};
-    case Why::promote_failed:
-      return {"Giving up the lock, because the promotion failed: {1}.", true};
-    case Why::failsafe:
-      return {
-          "Active in epoch {1} in failsafe mode, because the ensemble confirms nothing and every other node "
-          "pledges not to take over.",
-          true};
-    case Why::no_pledge:
-      return {"Failsafe mode has no pledge from {0}: {1}.", true};
-    case Why::failsafe_over:
-      return {"Active in epoch {1}, because the ensemble confirms this node's lock again."};
-    case Why::lease_lost:
-      return {"Stepping down, because {1}.", true};
-    case Why::unhealthy:
-      return {"Stepping down, because the service is not healthy: {1}.", true};
-    case Why::service_stopped:
-      return {"Stepping down, because the service has stopped.", true};
-    case Why::service_restarted:
-      return {"Stepping down, because the service restarted or lost data.", true};
-    case Why::role_drifted:
-      return {"Stepping down, because something else made the service a standby.", true};
-    case Why::later_epoch_known:
-      return {"Stepping down, because {0} remembers a later epoch than the ensemble does.", true};
-    case Why::awaiting_successor:
-      return {"Still active, and waiting for a standby to catch up, because {1}."};
-    case Why::draining:
-      return {"Stopping writes, so that {0} can receive the last of them."};
-    case Why::handing_over:
-      return {"Demoting the service, because {0} is ready to take over."};
-    case Why::handover_abandoned:
-      return {"Staying active, because the handover was given up: {1}.", true};
-    case Why::no_successor:
-      return {"Stepping down with no successor, because the sidecar was told to stop and {1}."};
-    case Why::stopping:
-      return {"Leaving the cluster, because the sidecar was told to stop."};
-    case Why::released:
-      return {"Releasing the lock with no need of fencing, because the demotion is confirmed."};
-    case Why::demote_failed:
-      break;
+constexpr bool kTrouble = true;
+
+constexpr std::array<Wording, kWhyCount> kWordings{{
+    {Why::starting, "starting", "Starting: finding out the service's role and health."},
+    {Why::no_ensemble, "no_ensemble", "Waiting for a connection to the ensemble."},
+    {Why::ensemble_refuses, "ensemble_refuses", "The ensemble refuses access to {0}: {1}.", kTrouble},
+    {Why::lease_too_short, "lease_too_short",
+     "Not competing, because the ensemble granted a session timeout of {1}, which leaves no time to demote; "
+     "raise its maxSessionTimeout.",
+     kTrouble},
+    {Why::name_in_use, "name_in_use",
+     "Waiting, because the session of another sidecar named {0} has not ended."},
+    {Why::twin_refused, "twin_refused",
+     "Refusing to run, because a live sidecar at {1} is already named {0}; change node.name.", kTrouble},
+    {Why::unreadable_znode, "unreadable_znode",
+     "Not competing, because {0} is damaged or of a later format; repair it or upgrade this node.", kTrouble},
+    {Why::following, "following", "Standing by, because {0} is the active."},
+    {Why::not_yet_following, "not_yet_following",
+     "Standing by, because {0} is the active, though the service here does not follow it yet{1}."},
+    {Why::foreign_data, "foreign_data",
+     "Staying apart, because the service holds data that never came from this cluster, and to follow would "
+     "erase it; empty the service, or make it a replica by hand.",
+     kTrouble},
+    {Why::other_cluster, "other_cluster",
+     "Staying apart, because this node and its data belong to another cluster than the one in the ensemble, "
+     "and to follow would erase them; `tanist failover --to {0} --allow-data-loss` makes this data the "
+     "cluster's.",
+     kTrouble},
+    {Why::wrong_service, "wrong_service",
+     "Leaving the server at service.address alone, because nothing shows that it is this node's: {1}; check "
+     "service.address and node.address.",
+     kTrouble},
+    {Why::active_unproved, "active_unproved",
+     "Not following {0}, because it may lack data that the cluster has guaranteed: {1}.", kTrouble},
+    {Why::active_unreachable, "active_unreachable",
+     "Not following {0}, because {1}; check its node.address, and what its service listens on.", kTrouble},
+    {Why::saving_data, "saving_data",
+     "Saving the data aside before following {0}, because it holds more than the active does, or may."},
+    {Why::cannot_save, "cannot_save",
+     "Not following {0}, because the data here could not be saved aside first: {1}.", kTrouble},
+    {Why::other_is_taking_over, "other_is_taking_over", "Standing by, because {0} holds the lock."},
+    {Why::pledged, "pledged",
+     "Not competing, because {0} has lost the ensemble and stays active in failsafe mode.", kTrouble},
+    {Why::awaiting_members, "awaiting_members",
+     "Waiting a moment for the other nodes to register before competing."},
+    {Why::deferring, "deferring", "Leaving the lock to {0}, which is the better candidate."},
+    {Why::unfit, "unfit", "Not competing, because the service {0}.", kTrouble},
+    {Why::commands_denied, "commands_denied",
+     "Not competing, because the service refuses what a change of role needs: {1}.", kTrouble},
+    {Why::address_unreachable, "address_unreachable",
+     "Not competing, because node.address does not lead to this node's service: {1}.", kTrouble},
+    {Why::not_applying, "not_applying",
+     "Not competing, because the service does not apply what it has received; `tanist failover --to {0} "
+     "--allow-data-loss` promotes this node anyway.",
+     kTrouble},
+    {Why::never_promoted, "never_promoted",
+     "Not competing, because this node's priority is 0, or that of its service."},
+    {Why::no_position, "no_position",
+     "Not competing, because the service has never synchronised or tells no position{2}", kTrouble},
+    {Why::too_far_behind, "too_far_behind",
+     "Not competing, because the service is {1} behind the last recorded position, which is more than "
+     "max_lag{2}",
+     kTrouble},
+    {Why::not_replicating, "not_replicating",
+     "Not competing, because the service was not keeping up with the active{2}", kTrouble},
+    {Why::lacks_last_writes, "lacks_last_writes",
+     "Not competing, because the service lacks the last writes of {1}, which stepped down on purpose{2}",
+     kTrouble},
+    {Why::unrelated_data, "unrelated_data",
+     "Not competing, because the service does not hold the last active's data{2}", kTrouble},
+    {Why::unproved, "unproved",
+     "Not competing, because nothing proves that the service holds every acknowledged commit: {1}{2}",
+     kTrouble},
+    {Why::lone_standby, "lone_standby",
+     "Not promoting a lone standby in cluster {0}, which has no history; check the cluster's name, start "
+     "another node, or run `tanist failover --to {1} --allow-data-loss`.",
+     kTrouble},
+    {Why::primary_elsewhere, "primary_elsewhere",
+     "Not competing in a new cluster, because the service on {0} {1}."},
+    {Why::rate_limited, "rate_limited",
+     "Not competing yet, because there were {1} promotions in the last minute.", kTrouble},
+    {Why::paused, "paused",
+     "Not competing, because the cluster is paused; `tanist resume` allows a failover.", kTrouble},
+    {Why::paused_behind, "paused_behind",
+     "Nobody is promoted, because {0} has fresher data and the cluster is paused; `tanist resume` lets it "
+     "take over.",
+     kTrouble},
+    {Why::demoting_stray, "demoting_stray",
+     "Demoting the service, because it may be taking writes and this node does not hold the lock."},
+    {Why::repointing, "repointing", "Telling the service to follow {0}, which is the active."},
+    {Why::detaching, "detaching",
+     "Detaching the service from its upstream, because nothing shows that the active is there."},
+    {Why::starting_service, "starting_service", "Starting the service as a standby, because it is stopped."},
+    {Why::rejoining, "rejoining", "Standing by, because {0} is the active; the service here {1}."},
+    {Why::action_failed, "action_failed", "Could not {0}, because {1}; trying again later.", kTrouble},
+    {Why::data_saved, "data_saved", "Following {0} erases data that it may lack, so a copy is in {1}.",
+     kTrouble},
+    {Why::data_not_saved, "data_not_saved",
+     "Following {0} erases data that it may lack and that was never guaranteed, with no copy: {1}.",
+     kTrouble},
+    {Why::demoted_remotely, "demoted_remotely",
+     "Demoted the service of {0}, because it was a primary with no sidecar and no lock.", kTrouble},
+    {Why::claiming_free_lock, "claiming_free_lock", "Claiming the lock, because it is free."},
+    {Why::claiming_silent_lock, "claiming_silent_lock",
+     "Claiming the lock, because {0} has not renewed it for a whole lease."},
+    {Why::fencing, "fencing", "Fencing {0}, because it did not confirm that it stopped being the active."},
+    {Why::fencer_failed, "fencer_failed", "A fencer failed against {0}: {1}.", kTrouble},
+    {Why::fenced, "fenced", "Fenced {0}: {1}."},
+    {Why::cannot_fence, "cannot_fence",
+     "Nobody is promoted, because {0} cannot be fenced ({1}); once you are sure that it is down, run `tanist "
+     "fence --confirm {0}`.",
+     kTrouble},
+    {Why::comparing_positions, "comparing_positions",
+     "Holding the lock, and asking the other nodes how fresh their data is."},
+    {Why::better_candidate, "better_candidate",
+     "Passing the lock to {0}, because it has fresher data or a higher priority."},
+    {Why::other_service_active, "other_service_active",
+     "Nobody is promoted, because the service on {0} may still be taking writes.", kTrouble},
+    {Why::promoting, "promoting",
+     "Promoting the service in epoch {1}, because this node holds the lock and no other is active."},
+    {Why::promoted, "promoted",
+     "Active in epoch {1}, because this node holds the lock and its promotion is confirmed."},
+    {Why::adopted, "adopted",
+     "Active in epoch {1}, because the cluster is new and the service was already the primary."},
+    {Why::promote_failed, "promote_failed", "Giving up the lock, because the promotion failed: {1}.",
+     kTrouble},
+    {Why::promotion_lost_data, "promotion_lost_data",
+     "Giving up the lock, because after its promotion the service holds less than it won with.", kTrouble},
+    {Why::degraded, "degraded", "Staying active, because the service is alive, though degraded: {1}.",
+     kTrouble},
+    {Why::relieving, "relieving", "Ending what keeps the service busy, because health.grace is over: {1}.",
+     kTrouble},
+    {Why::no_fit_successor, "no_fit_successor",
+     "Staying active, because no fit standby can take over, though the service is not healthy: {1}.",
+     kTrouble},
+    {Why::holding_writes, "holding_writes",
+     "Holding writes back, because neither the ensemble nor any standby answers.", kTrouble},
+    {Why::writes_resumed, "writes_resumed",
+     "Taking writes again, because the ensemble or a standby answers."},
+    {Why::failsafe, "failsafe",
+     "Active in epoch {1} in failsafe mode, because the ensemble confirms nothing and every other node "
+     "pledges not to take over.",
+     kTrouble},
+    {Why::no_pledge, "no_pledge", "Failsafe mode has no pledge from {0}: {1}.", kTrouble},
+    {Why::failsafe_over, "failsafe_over",
+     "Active in epoch {1}, because the ensemble confirms this node's lock again."},
+    {Why::lease_lost, "lease_lost", "Stepping down, because {1}.", kTrouble},
+    {Why::unhealthy, "unhealthy", "Stepping down, because the service is not healthy: {1}.", kTrouble},
+    {Why::moving_for_health, "moving_for_health",
+     "Still active, and handing over, because the service is not healthy: {1}.", kTrouble},
+    {Why::service_stopped, "service_stopped", "Stepping down, because the service has stopped.", kTrouble},
+    {Why::service_restarted, "service_restarted",
+     "Stepping down, because the service restarted or lost data.", kTrouble},
+    {Why::role_drifted, "role_drifted", "Stepping down, because something else made the service a standby.",
+     kTrouble},
+    {Why::later_epoch_known, "later_epoch_known",
+     "Stepping down, because {0} remembers a later epoch than the ensemble does.", kTrouble},
+    {Why::awaiting_successor, "awaiting_successor",
+     "Still active, and waiting for a standby to catch up, because {1}."},
+    {Why::draining, "draining", "Stopping writes, so that {0} can receive the last of them."},
+    {Why::handing_over, "handing_over", "Demoting the service, because {0} is ready to take over."},
+    {Why::handover_abandoned, "handover_abandoned", "Staying active, because the handover was given up: {1}.",
+     kTrouble},
+    {Why::no_successor, "no_successor",
+     "Stepping down with no successor, because the sidecar was told to stop and {1}."},
+    {Why::stopping_paused, "stopping_paused",
+     "Stepping down with no handover, because the sidecar was told to stop while the cluster is paused."},
+    {Why::stopping, "stopping", "Leaving the cluster, because the sidecar was told to stop."},
+    {Why::released, "released",
+     "Releasing the lock with no need of fencing, because the demotion is confirmed."},
+    {Why::demotion_pending, "demotion_pending",
+     "Keeping the lock and trying again, because the demotion failed and nobody could take over: {1}.",
+     kTrouble},
+    {Why::demote_failed, "demote_failed",
+     "Leaving the breadcrumb for a fencer, because the demotion is not confirmed: {1}.", kTrouble},
+    {Why::killed_at_lapse, "killed_at_lapse",
+     "Killed the service, because its lease was running out and it had not demoted: {1}.", kTrouble},
+    {Why::killed_for_successor, "killed_for_successor",
+     "Killed the service, because a successor was waiting and it would not demote: {1}.", kTrouble},
+    {Why::standby_degraded, "standby_degraded", "Not to be relied on, because the service is degraded: {1}.",
+     kTrouble},
+    {Why::falling_behind, "falling_behind",
+     "Not to be relied on, because the service lacks what the active held {1} ago.", kTrouble},
+    {Why::promotion_failed_lately, "promotion_failed_lately",
+     "Not to be relied on until a reload, because in its last attempt {1}.", kTrouble},
+    {Why::now_paused, "now_paused", "The cluster is paused, so no standby takes over until `tanist resume`."},
+    {Why::now_resumed, "now_resumed", "The cluster is no longer paused."},
+    {Why::history_not_kept, "history_not_kept", "An entry is missing from the history, because {0} {1}.",
+     kTrouble},
+}};
+
+constexpr bool wordings_are_in_order() {
+  for (std::size_t index = 0; index < kWhyCount; ++index) {
+    if (kWordings.at(index).why != static_cast<Why>(index)) return false;
   }
-  return {"Leaving the breadcrumb for a fencer, because the demotion is not confirmed: {1}.", true};
+  return true;
+}
+static_assert(wordings_are_in_order());
+
+const Wording& wording(Why why) { return kWordings.at(static_cast<std::size_t>(why)); }
+
+// An override is offered only to a node that holds something, since it would erase what the others have.
+std::string way_out(const Reason& reason) {
+  std::string text =
+      reason.awaited.empty() ? "" : fmt::format("; waiting for {}, which may hold more", reason.awaited);
+  if (reason.subject.empty()) return text + ".";
+  return fmt::format("{}; `tanist failover --to {} --allow-data-loss` promotes this node anyway.", text,
+                     reason.subject);
 }
 
 }  // namespace
 
+std::string_view code_of(Why why) { return wording(why).code; }
+
 std::string sentence(const Reason& reason) {
-  return fmt::format(fmt::runtime(wording(reason.why).sentence), reason.subject, reason.detail);
+  return fmt::format(fmt::runtime(wording(reason.why).sentence), reason.subject, reason.detail,
+                     way_out(reason));
 }
 
 std::string cause_of(const Reason& reason) {

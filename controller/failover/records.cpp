@@ -15,6 +15,7 @@ constexpr Duration kLongestStoredDuration = 24h * 365;
 constexpr std::int64_t kLargestEpoch = std::int64_t{1} << 62;
 
 constexpr std::array<std::string_view, 4> kServiceRoleWords = {"unknown", "active", "standby", "stopped"};
+constexpr std::array<std::string_view, 4> kAddressStateWords = {"proved", "other_server", "open", "unreachable"};
 
 // Each record lists its fields once, and both directions walk that list.
 template <typename Visit>
@@ -59,6 +60,8 @@ void fields(Breadcrumb& record, Visit& visit) {
   visit("stuck", record.stuck);
   visit("restored", record.restored);
   visit("backers", record.backers);
+  visit("instance", record.instance);
+  visit("fingerprint", record.fingerprint);
 }
 
 template <typename Visit>
@@ -86,6 +89,10 @@ void fields(HistoryEntry& record, Visit& visit) {
   visit("evidence", record.evidence);
   visit("left_behind", record.left_behind);
   visit("phases", record.phases);
+  visit("code", record.code);
+  visit("at_least", record.at_least);
+  visit("saved_path", record.saved_path);
+  visit("saved_bytes", record.saved_bytes);
 }
 
 template <typename Visit>
@@ -97,6 +104,32 @@ template <typename Visit>
 void fields(PauseRecord& record, Visit& visit) {
   visit("by", record.by);
   visit("at", record.at);
+}
+
+template <typename Visit>
+void fields(Ancestor& record, Visit& visit) {
+  visit("lineage", record.lineage);
+  visit("end", record.end);
+}
+
+template <typename Visit>
+void fields(NodeNote& record, Visit& visit) {
+  visit("node", record.node);
+  visit("address", record.address);
+  visit("fingerprint", record.fingerprint);
+  visit("demoted_instance", record.demoted_instance);
+  visit("lagging", record.lagging);
+  visit("durable", record.durable);
+  visit("held", record.held);
+  visit("ceiling", record.ceiling);
+}
+
+template <typename Visit>
+void fields(AddressReport& record, Visit& visit) {
+  visit("node", record.node);
+  visit("run", record.run);
+  visit("state", record.state);
+  visit("detail", record.detail);
 }
 
 template <typename Visit>
@@ -116,6 +149,9 @@ void fields(Term& record, Visit& visit) {
   visit("change", record.change);
   visit("generation", record.generation);
   visit("quorum", record.quorum);
+  visit("closed", record.closed);
+  visit("ancestors", record.ancestors);
+  visit("notes", record.notes);
 }
 
 template <typename Visit>
@@ -124,6 +160,7 @@ void fields(Memory& record, Visit& visit) {
   visit("last", record.last);
   visit("position", record.position);
   visit("roster", record.roster);
+  visit("fingerprint", record.fingerprint);
 }
 
 template <typename Visit>
@@ -154,6 +191,14 @@ void fields(MemberRecord& record, Visit& visit) {
   visit("was_primary", record.was_primary);
   visit("answered", record.answered);
   visit("memory", record.memory);
+  visit("obstacle", record.obstacle);
+  visit("rate_limited", record.rate_limited);
+  visit("apart", record.apart);
+  visit("durable", record.durable);
+  visit("instance", record.instance);
+  visit("fingerprint", record.fingerprint);
+  visit("look_ms", record.look_time);
+  visit("reports", record.reports);
 }
 
 template <typename Visit>
@@ -189,6 +234,8 @@ struct FieldWriter {
   static Json to_json(Endpoint& value) { return value.port == 0 ? Json() : Json(to_text(value)); }
   static Json to_json(Duration& value) { return to_millis(value); }
   static Json to_json(healthcheck::State& value) { return healthcheck::to_text(value); }
+  static Json to_json(Role& value) { return role_word(value); }
+  static Json to_json(AddressState& value) { return kAddressStateWords.at(static_cast<std::size_t>(value)); }
   static Json to_json(ServiceRole& value) { return kServiceRoleWords.at(static_cast<std::size_t>(value)); }
 
   template <typename T>
@@ -238,16 +285,23 @@ struct FieldReader {
   }
 
   static void from_json(const Json& json, healthcheck::State& value) {
-    value = healthcheck::State::initializing;
-    while (value != healthcheck::State::monitor_failed && json != healthcheck::to_text(value)) {
-      value = static_cast<healthcheck::State>(static_cast<int>(value) + 1);
-    }
+    value = healthcheck::state_named(json.get<std::string>());
   }
 
+  static void from_json(const Json& json, Role& value) { value = role_named(json.get<std::string>()); }
+
   static void from_json(const Json& json, ServiceRole& value) {
-    for (std::size_t index = 0; index < kServiceRoleWords.size(); ++index) {
-      if (json == kServiceRoleWords.at(index)) value = static_cast<ServiceRole>(index);
-    }
+    value = named(json, kServiceRoleWords, ServiceRole::unknown);
+  }
+
+  static void from_json(const Json& json, AddressState& value) {
+    value = named(json, kAddressStateWords, AddressState::open);
+  }
+
+  template <typename Enum>
+  static Enum named(const Json& json, const auto& words, Enum otherwise) {
+    const auto found = std::ranges::find_if(words, [&](std::string_view word) { return json == word; });
+    return found != words.end() ? static_cast<Enum>(found - words.begin()) : otherwise;
   }
 
   template <typename T>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "controller/failover/history_entry.h"
+#include "controller/failover/role.h"
 #include "controller/services/observation.h"
 #include "healthcheck/state.h"
 #include "support/endpoint.h"
@@ -49,6 +51,8 @@ struct Breadcrumb {
   bool restored = false;  // It comes from a node's disk, and there may have been a later one.
   // In failsafe mode, the nodes whose pledges together renew its lease. Only they can wait it out.
   std::vector<Identity> backers;
+  std::string instance;     // The run of its service that was promoted, where the service tells.
+  std::string fingerprint;  // Of that service, once its address is proved to lead to it.
 
   bool operator==(const Breadcrumb&) const = default;
 };
@@ -73,7 +77,29 @@ struct Quorum {
   bool operator==(const Quorum&) const = default;
 };
 
-// The cluster's history. Only the lock holder writes it, and its version proves who that is.
+// A lineage that the active's descends from, and the last offset that the two share.
+struct Ancestor {
+  std::string lineage;
+  std::int64_t end = 0;
+
+  bool operator==(const Ancestor&) const = default;
+};
+
+// What the last active knew of one node. Offsets count along the term's position and its ancestors.
+struct NodeNote {
+  std::string node;
+  Endpoint address;
+  std::string fingerprint;              // Of its service, once its address is proved to lead to it.
+  std::string demoted_instance;         // The run of that service that was last seen as a standby.
+  bool lagging = false;                 // It had stopped keeping up while the active was still well.
+  bool durable = false;                 // Its service logs each write, so a restart leaves it `held`.
+  std::optional<std::int64_t> held;     // When it was last seen.
+  std::optional<std::int64_t> ceiling;  // It is away and not attached, so it holds no more than this.
+
+  bool operator==(const NodeNote&) const = default;
+};
+
+// The cluster's state. Only the lock holder writes it, through a TermWriter, and its version proves who that is.
 struct Term {
   std::string cluster_id;
   std::string tenure;  // Names the claim that wrote it.
@@ -85,13 +111,21 @@ struct Term {
   std::optional<Position> position;  // Of last_active.
   std::string successor;             // Whom the last holder chose.
   bool drained = false;              // The successor was seen to hold `position`, which is final.
-  bool planned = false;              // last_active stepped down on purpose, and `position` is its last.
+  bool planned = false;              // last_active is stepping down on purpose, so no lag is allowed.
   std::vector<std::string> roster;   // Every node that an active has seen.
   std::optional<Poll> poll;
   std::optional<HistoryEntry> change;  // What is known so far of the change of active under way.
   std::int64_t generation = 0;         // The highest that a promotion was given, so that no two share one.
   std::optional<Quorum> quorum;
+  bool closed = false;              // last_active took no write after `position`.
+  std::vector<Ancestor> ancestors;  // Newest first.
+  std::vector<NodeNote> notes;
 
+  [[nodiscard]] bool lists(const std::string& node) const { return std::ranges::count(roster, node) > 0; }
+  [[nodiscard]] const NodeNote* note_on(const std::string& node) const {
+    const auto found = std::ranges::find(notes, node, &NodeNote::node);
+    return found != notes.end() ? &*found : nullptr;
+  }
   [[nodiscard]] Epoch epoch() const { return last ? last->epoch : Epoch::none; }
   bool operator==(const Term&) const = default;
 };
@@ -102,6 +136,7 @@ struct Memory {
   Breadcrumb last;
   std::optional<Position> position;
   std::vector<std::string> roster;
+  std::string fingerprint;  // Of this node's own service.
 
   bool operator==(const Memory&) const = default;
 };
@@ -111,13 +146,31 @@ struct StateFile {
   std::optional<Memory> memory;
 };
 
+// From the most telling to the least.
+enum class AddressState {
+  proved,  // The very server that the node's sidecar sees answers there.
+  other_server,
+  open,  // Something takes connections, and does not say who it is.
+  unreachable,
+};
+
+// What one node has found at another's address.
+struct AddressReport {
+  std::string node;
+  std::string run;  // As MemberRecord::run() was when it asked.
+  AddressState state{};
+  std::string detail;
+
+  bool operator==(const AddressReport&) const = default;
+};
+
 struct MemberRecord {
   Identity identity;
   Duration lease{};
   int priority = 0;
-  std::string role;
+  Role role{};
   healthcheck::State health{};
-  bool willing = false;  // Healthy, not stopping, and with no recent failure to change its role.
+  bool willing = false;  // Fit, not stopping, and with no recent failure to change its role.
   bool following = false;
   bool paused = false;  // It knows that the cluster is.
   ServiceRole service{};
@@ -132,8 +185,18 @@ struct MemberRecord {
   bool was_primary = false;
   std::string answered;  // The poll that `position` was read for.
   std::optional<Memory> memory;
+  std::string obstacle;  // The code of the reason why it is not fit.
+  bool rate_limited = false;
+  bool apart = false;  // Its data may not be this cluster's.
+  bool durable = false;
+  std::string instance;
+  std::string fingerprint;  // Empty until its address is proved to lead to its service.
+  Duration look_time{};     // How long its hooks take to tell a position, in whole tenths of a second.
+  std::vector<AddressReport> reports;
 
   [[nodiscard]] const std::string& name() const { return identity.node; }
+  // Changes when its service restarts, or else its sidecar.
+  [[nodiscard]] const std::string& run() const { return instance.empty() ? identity.process : instance; }
   bool operator==(const MemberRecord&) const = default;
 };
 

@@ -8,12 +8,16 @@
 namespace tanist::controller {
 namespace {
 
-constexpr std::size_t kLongestRoster = 64;
-
-std::string epoch_text(const Term& term) { return std::to_string(static_cast<std::int64_t>(term.epoch())); }
-
 Duration overrun(const Context& context) {
   return context.service.seen().killable ? Duration::zero() : context.settings->hooks.timeout;
+}
+
+std::optional<Position> winning_position(const Context& context) {
+  const Observation& seen = context.service.seen();
+  std::optional<Position> position = seen.position;
+  // What such a server has received may end in half a record, which no promotion can keep.
+  if (position && seen.applied && context.traits().runs_server) position->offset = *seen.applied;
+  return position;
 }
 
 }  // namespace
@@ -21,36 +25,36 @@ Duration overrun(const Context& context) {
 Reign::Reign(Context& context, Tenure& tenure, bool adopting)
     : adopting_(adopting), instance_(context.service.seen().instance) {
   // An override also gives up on the nodes that are gone.
-  if (context.ranking(tenure.term()).forced(context.self)) tenure.term().roster.clear();
-  record(context, tenure);
+  if (context.ranking(tenure.term()).forced(context.self)) tenure.writer().forget_nodes();
+  record(context, tenure, winning_position(context));
 }
 
 bool Reign::serving() const {
   return stage_ == Stage::serving && !drain_ && !(handover_ && handover_->writes_stopped());
 }
 
-const char* Reign::role() const {
-  if (stage_ != Stage::serving) return "promoting";
-  return serving() ? "active" : "draining";
+Role Reign::role() const {
+  if (stage_ != Stage::serving) return Role::promoting;
+  return serving() ? Role::active : Role::draining;
 }
 
-void Reign::record(Context& context, Tenure& tenure) {
-  Term& term = tenure.term();
-  const Epoch known = std::max(term.epoch(), context.history().epoch());
-  plan_promotion(context, term);
+void Reign::record(Context& context, Tenure& tenure, std::optional<Position> proved) {
+  const Term& term = tenure.term();
+  TermWriter& writer = tenure.writer();
   if (context.traits().runs_server) instance_ = context.service.seen().instance;  // A drain stops it.
-  term.last = Breadcrumb{.holder = context.self.identity,
-                         .epoch = Epoch{static_cast<std::int64_t>(known) + 1},
-                         .lease = tenure.lease().length(),
-                         .overrun = overrun(context),
-                         .backers = list_backers(context, term)};
-  if (term.cluster_id.empty()) term.cluster_id = context.self.identity.process;
-  term.released = false;
-  term.serving = false;
-  term.poll.reset();
-  note_data_left(context, term);
+  note_data_left(context, term, writer.change());
+  const Breadcrumb breadcrumb{.holder = context.self.identity,
+                              .epoch = context.epoch_after(term.epoch()),
+                              .lease = tenure.lease().length(),
+                              .overrun = overrun(context),
+                              .backers = list_backers(context, term),
+                              .instance = instance_,
+                              .fingerprint = context.self.fingerprint};
+  ticket_ = writer.begin_promotion(plan_promotion(context, term, breadcrumb), context.self.identity.process);
   stage_ = Stage::recording;
-  ticket_ = tenure.write_breadcrumb();
+  proved_ = std::move(proved);
+  asked_again_ = false;
+  hold_ = {};  // A promotion ends a hold.
 }
 
 std::optional<Reign::End> Reign::advance(Context& context, Tenure& tenure, bool stopping) {
@@ -62,15 +66,41 @@ std::optional<Reign::End> Reign::advance(Context& context, Tenure& tenure, bool 
   if (serving()) {
     if (auto reason = trouble(context, tenure.term())) return End{*reason};
     keep_records(context, tenure);
+    hold_.advance(context, tenure);
+    drop_needless_handover(context, tenure);
+    if (!handover_ && !stopping) {
+      if (auto end = weigh_health(context, tenure); end || stage_ != Stage::serving) return end;
+    }
   }
-  // News of a pause may come after the order to stop.
-  if (context.view.paused() && handover_ && handover_->wish().id == kStopWish &&
-      !handover_->writes_stopped()) {
-    handover_.reset();
-    tenure.term().poll.reset();
-  }
-  if (drain_ || (stopping && !handover_ && context.view.paused())) return step_aside(context, tenure);
+  if (parting_ || (stopping && !handover_ && context.view.paused())) return step_aside(context, tenure);
   return hand_over(context, tenure, stopping);
+}
+
+std::optional<Reign::End> Reign::weigh_health(Context& context, Tenure& tenure) {
+  const HealthPolicy::Verdict verdict = health_.advance(context, tenure.term());
+  if (verdict == HealthPolicy::Verdict::stay) return std::nullopt;
+  if (verdict == HealthPolicy::Verdict::promote_again) {
+    note_cause(tenure.writer().change(), Why::service_restarted,
+               "the service is well again, and may have restarted");
+    record(context, tenure, tenure.term().position);
+    return std::nullopt;
+  }
+  illness_ = {.why = Why::unhealthy, .detail = context.service.health().detail};
+  if (verdict == HealthPolicy::Verdict::step_down) return End{illness_};
+  handover_.emplace(context, HandoverRecord{.id = kHealthWish});
+  context.explain({.why = Why::moving_for_health, .detail = illness_.detail});
+  return std::nullopt;
+}
+
+// News of a pause may come after the order to stop, and a service may recover while a standby catches up.
+void Reign::drop_needless_handover(Context& context, Tenure& tenure) {
+  if (!handover_) return;
+  const bool paused = context.view.paused();
+  const std::string& id = handover_->wish().id;
+  if ((id == kStopWish && paused) || (id == kHealthWish && (paused || context.service.healthy()))) {
+    Handover::cancel(tenure);
+    handover_.reset();
+  }
 }
 
 std::optional<Reign::End> Reign::promote(Context& context, Tenure& tenure) {
@@ -81,13 +111,17 @@ std::optional<Reign::End> Reign::promote(Context& context, Tenure& tenure) {
     context.remember(term);
     context.service.arm(context.turn, term.epoch(), tenure.lease());
     if (!adopting_) {
-      context.explain({.why = Why::promoting, .detail = epoch_text(term)});
+      context.explain({.why = Why::promoting, .detail = epoch_text(term.epoch())});
       promotion_ = context.turn.run(promotion_of(term));
     }
     stage_ = Stage::promoting;
   }
-  if (const auto finished = promotion_.take(); finished && !finished->ok) {
-    return End{{.why = Why::promote_failed, .detail = finished->detail}};
+  if (const auto finished = action_deadline_.take(context, promotion_)) {
+    if (!finished->ok) return End{{.why = Why::promote_failed, .detail = finished->detail}};
+    const std::optional<Position>& held = finished->observation.position;
+    if (held && !has_reached(held, proved_)) return End{{Why::promotion_lost_data}};
+    if (!held && proved_ && !std::exchange(asked_again_, true))
+      promotion_ = context.service.look(context.turn);
   }
   // A server that was stopped for a handover has yet to pass its checks again.
   if (promotion_) well_by_ = context.turn.now() + context.settings->hooks.timeout;
@@ -102,33 +136,27 @@ bool Reign::restarted(const Context& context) const {
 }
 
 void Reign::begin_serving(Context& context, Tenure& tenure) {
-  Term& term = tenure.term();
+  const Term& term = tenure.term();
   stage_ = Stage::serving;
-  instance_ = context.service.seen().instance;
-  record_succession(context, term);
-  term.serving = true;
-  term.planned = false;
-  term.last_active = context.self.name();
-  if (context.service.seen().position) term.position = context.service.seen().position;
-  tenure.flush();
-  context.explain(
-      {.why = std::exchange(adopting_, false) ? Why::adopted : Why::promoted, .detail = epoch_text(term)});
+  instance_ = context.service.instance();
+  const std::string from = term.last_active;
+  // A position that could not be read just now is at least the one that won.
+  const std::optional<Position>& held = context.service.seen().position;
+  record_succession(context, tenure.writer().begin_serving(held ? held : proved_), from, term.epoch());
+  context.explain({.why = std::exchange(adopting_, false) ? Why::adopted : Why::promoted,
+                   .detail = epoch_text(term.epoch())});
   refuse_handover(context);
 }
 
 std::optional<Reason> Reign::trouble(const Context& context, const Term& term) const {
   const Observation& seen = context.service.seen();
   if (seen.role == ServiceRole::stopped) return Reason{Why::service_stopped};
-  const bool fell = seen.position && term.position && seen.position->lineage == term.position->lineage &&
-                    seen.position->offset < term.position->offset;
-  if (fell || (!seen.instance.empty() && seen.instance != instance_)) return Reason{Why::service_restarted};
+  if (has_fallen(seen.position, term.position) || (!seen.instance.empty() && seen.instance != instance_))
+    return Reason{Why::service_restarted};
   if (seen.role == ServiceRole::standby) return Reason{Why::role_drifted};
-  // With nobody to take over, a demotion gains nothing. But without a role, only health tells of a restart.
-  const bool excused = context.view.paused() && seen.role == ServiceRole::active;
-  if (!context.service.healthy() && !excused)
-    return Reason{.why = Why::unhealthy, .detail = context.service.health().detail};
   for (const MemberRecord* other : context.others()) {
-    if (other->memory && other->memory->last.epoch > term.epoch()) {
+    if (other->memory && other->memory->cluster_id == term.cluster_id &&
+        other->memory->last.epoch > term.epoch()) {
       return Reason{Why::later_epoch_known, other->name()};
     }
   }
@@ -136,23 +164,21 @@ std::optional<Reason> Reign::trouble(const Context& context, const Term& term) c
 }
 
 void Reign::keep_records(Context& context, Tenure& tenure) {
-  Term& term = tenure.term();
-  if (const std::optional<Position>& position = context.service.seen().position) {
-    if (!term.position || term.position->lineage != position->lineage) tenure.flush();
-    term.position = position;
-  }
+  const Term& term = tenure.term();
+  TermWriter& writer = tenure.writer();
+  const Observation& seen = context.service.seen();
+  if (seen.position) writer.advance_position(*seen.position);
+
+  Breadcrumb own = *term.last;
   // A preset, which has an instance, loses its hold on the process just before it sees the death.
-  const bool maybe_dying = !instance_.empty() && context.service.seen().role != ServiceRole::active &&
-                           term.last->overrun == Duration::zero();
-  if (!maybe_dying && term.last->overrun != overrun(context)) {
-    term.last->overrun = overrun(context);
-    tenure.write_breadcrumb();
-  }
-  for (const MemberRecord* member : context.view.members()) {
-    const auto place = std::ranges::lower_bound(term.roster, member->name());
-    const bool listed = place != term.roster.end() && *place == member->name();
-    if (!listed && term.roster.size() < kLongestRoster) term.roster.insert(place, member->name());
-  }
+  const bool maybe_dying =
+      !instance_.empty() && seen.role != ServiceRole::active && own.overrun == Duration::zero();
+  if (!maybe_dying) own.overrun = overrun(context);
+  own.instance = instance_;
+  if (!context.self.fingerprint.empty()) own.fingerprint = context.self.fingerprint;
+  writer.amend_breadcrumb(std::move(own));
+
+  standbys_.advance(context, writer);
   failsafe_.advance(context, tenure);
   context.remember(term);
 }
@@ -174,38 +200,53 @@ std::optional<Reign::End> Reign::hand_over(Context& context, Tenure& tenure, boo
   }
   const std::optional<Handover::Outcome> outcome = handover_->advance(context, tenure);
   if (!outcome) return std::nullopt;
+  const bool ill = handover_->wish().id == kHealthWish;
   if (!outcome->successor.empty()) {
-    return End{{Why::handing_over, outcome->successor}, outcome->successor, outcome->lossless};
+    return End{{Why::handing_over, outcome->successor},
+               outcome->successor,
+               outcome->lossless,
+               ill ? std::optional(illness_) : std::nullopt};
   }
-  if (stopping) return End{{.why = Why::no_successor, .detail = outcome->obstacle}};
+  if (stopping && (handover_->wish().id == kStopWish || handover_->writes_stopped()))
+    return End{{.why = Why::no_successor, .detail = outcome->obstacle}};
+  if (ill && outcome->drain_failed) return End{illness_};
 
   const bool writes_stopped = handover_->writes_stopped();
   refusal_ = handover_->wish();
   refusal_->refusal = outcome->obstacle;
   handover_.reset();
-  context.explain({.why = Why::handover_abandoned, .detail = outcome->obstacle});
-  tenure.term().poll.reset();
+  if (ill) health_.on_handover_failed(context.turn.now());
+  const Reason abandoned{.why = Why::handover_abandoned, .detail = outcome->obstacle};
+  context.explain(abandoned);
   if (writes_stopped) {
-    note_cause(tenure.term(), cause_of(context.reason));
-    record(context, tenure);  // The operator hears of it once the service takes writes again.
-  } else {
-    refuse_handover(context);
+    note_cause(tenure.writer().change(), abandoned.why, cause_of(abandoned));
+    record(context, tenure,
+           tenure.term().position);  // The operator hears of it once the service takes writes again.
+    return std::nullopt;
   }
-  return std::nullopt;
+  Handover::cancel(tenure);
+  refuse_handover(context);
+  return stopping ? advance(context, tenure, stopping) : std::nullopt;
 }
 
 // A handover to this node's next run, which can then promote with no fencing and no election.
 std::optional<Reign::End> Reign::step_aside(Context& context, Tenure& tenure) {
-  Term& term = tenure.term();
-  if (!drain_) {
+  const Term& term = tenure.term();
+  if (!parting_) {
     context.explain({Why::stopping_paused});
+    parting_ = tenure.writer().begin_drain();
+    parting_at_ = context.turn.now();
+  }
+  if (!drain_) {
+    if (!tenure.committed(*parting_) && !context.turn.reached(parting_at_ + tenure.lease().length()))
+      return std::nullopt;
     drain_ = context.turn.run(RunAction{.action = Action::drain, .epoch = term.epoch()});
   }
-  const std::optional<ActionFinished> drained = drain_.take();
+  const std::optional<ActionFinished> drained = action_deadline_.take(context, drain_);
   if (!drained) return std::nullopt;
   const std::optional<Position>& last = drained->observation.position;
   const bool final = drained->ok && last && has_reached(last, term.position);
-  if (final) term.position = last;
+  if (final) tenure.writer().end_drain(last);
   return End{{Why::stopping_paused}, context.self.name(), final};
 }
 

@@ -7,18 +7,22 @@
 #include "controller/failover/context.h"
 #include "controller/failover/failsafe.h"
 #include "controller/failover/handover.h"
+#include "controller/failover/health_policy.h"
+#include "controller/failover/standby_watch.h"
 #include "controller/failover/tenure.h"
+#include "controller/failover/write_hold.h"
 
 namespace tanist::controller {
 
 // From the decision to promote until a reason to step down. The order is fixed: write the
-// breadcrumb, arm the guard, promote, confirm the role, and only then call the standbys.
+// breadcrumb, arm the guard, promote, confirm the role and the position, and only then call the standbys.
 class Reign {
  public:
   struct End {
     Reason reason;
     std::string successor;
     bool lossless = false;
+    std::optional<Reason> origin;  // What set a handover off, when that was ill health.
   };
 
   Reign(Context& context, Tenure& tenure, bool adopting);
@@ -26,17 +30,20 @@ class Reign {
   std::optional<End> advance(Context& context, Tenure& tenure, bool stopping);
 
   [[nodiscard]] bool serving() const;
-  [[nodiscard]] const char* role() const;
+  [[nodiscard]] Role role() const;
 
  private:
   enum class Stage { recording, promoting, serving };
 
-  void record(Context& context, Tenure& tenure);
+  // `proved` is the position that the service must hold after the promotion.
+  void record(Context& context, Tenure& tenure, std::optional<Position> proved);
   std::optional<End> promote(Context& context, Tenure& tenure);
   [[nodiscard]] bool restarted(const Context& context) const;
   void begin_serving(Context& context, Tenure& tenure);
   std::optional<Reason> trouble(const Context& context, const Term& term) const;
   void keep_records(Context& context, Tenure& tenure);
+  std::optional<End> weigh_health(Context& context, Tenure& tenure);
+  void drop_needless_handover(Context& context, Tenure& tenure);
   std::optional<End> hand_over(Context& context, Tenure& tenure, bool stopping);
   std::optional<End> step_aside(Context& context, Tenure& tenure);
   void refuse_handover(Context& context);
@@ -44,12 +51,21 @@ class Reign {
   bool adopting_;
   std::string instance_;  // The run of the service that was elected.
   Stage stage_ = Stage::recording;
-  std::uint64_t ticket_ = 0;
+  Ticket ticket_ = 0;
+  std::optional<Position> proved_;
   Pending<ActionFinished> promotion_;
+  bool asked_again_ = false;  // For a position that the promotion did not tell.
+  ActionDeadline action_deadline_;
   Instant well_by_;
   Failsafe failsafe_;
+  StandbyWatch standbys_;
+  WriteHold hold_;
+  HealthPolicy health_;
+  Reason illness_;
   std::optional<Handover> handover_;
-  Pending<ActionFinished> drain_;  // Before a stop with no handover.
+  std::optional<Ticket> parting_;  // Before a stop with no handover, as is the drain.
+  Instant parting_at_;
+  Pending<ActionFinished> drain_;
   std::optional<HandoverRecord> refusal_;
   std::string last_wish_;
 };

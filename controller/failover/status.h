@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "controller/failover/history_entry.h"
+#include "controller/failover/role.h"
 #include "controller/services/observation.h"
 #include "healthcheck/state.h"
 #include "support/endpoint.h"
@@ -19,8 +20,7 @@ struct NodeStatus {
   std::string node;
   Endpoint address;
   Endpoint status;
-  // active, standby, or in between: starting, electing, fencing, promoting, draining, demoting, stopping.
-  std::string role;
+  Role role{};
   healthcheck::State health{};
   int priority = 0;
   bool following = false;
@@ -39,6 +39,8 @@ struct Status {
   std::vector<NodeStatus> nodes;
   bool paused = false;
   std::shared_ptr<const std::vector<HistoryEntry>> history;  // Null until it has been read.
+  std::string reason_code;
+  std::optional<std::string> awaited;  // The node whose return would end a wait for data.
 
   // The routes judge by the clock at the time of the request, so a stalled loop cannot keep them at 200.
   Instant active_until{};

@@ -1,6 +1,7 @@
 #include "controller/failover/steward.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 namespace tanist::controller {
@@ -36,17 +37,17 @@ std::vector<std::string> wanted_standbys(const Context& context, const Term& ter
 
 }  // namespace
 
-void plan_promotion(const Context& context, Term& term) {
-  term.quorum.reset();
-  if (!context.traits().runs_server) return;
+PromotionPlan plan_promotion(const Context& context, const Term& term, Breadcrumb breadcrumb) {
+  PromotionPlan plan{.breadcrumb = std::move(breadcrumb), .generation = term.generation};
+  if (!context.traits().runs_server) return plan;
   const std::optional<Position>& own = context.service.seen().position;
-  term.generation = std::max({term.generation, generation_of(term.position), generation_of(own)});
+  plan.generation = std::max({plan.generation, generation_of(term.position), generation_of(own)});
   for (const MemberRecord* other : context.others()) {
-    term.generation = std::max(term.generation, generation_of(other->position));
+    plan.generation = std::max(plan.generation, generation_of(other->position));
   }
   const bool branches = context.service.seen().role != ServiceRole::active;
-  if (branches) ++term.generation;
-  if (!context.traits().synchronous) return;
+  if (branches) ++plan.generation;
+  if (!context.traits().synchronous) return plan;
 
   // A diverged standby would report a position that it holds on another lineage.
   const auto fit = [&](const MemberRecord& other) {
@@ -54,11 +55,12 @@ void plan_promotion(const Context& context, Term& term) {
     return other.willing && !deposed && has_reached(own, other.position);
   };
   // What a running primary has acknowledged so far may be on no standby.
-  term.quorum = Quorum{.primary = context.self.name(),
-                       .generation = branches ? term.generation : generation_of(own),
+  plan.quorum = Quorum{.primary = context.self.name(),
+                       .generation = branches ? plan.generation : generation_of(own),
                        .standbys = choose_standbys(context, fit),
                        .covered = branches && own,
                        .floor = own};
+  return plan;
 }
 
 RunAction promotion_of(const Term& term) {
@@ -77,11 +79,12 @@ void Steward::advance(Context& context, Tenure* serving) {
   Arrangement arrangement{.keeps = keeps(context)};
   if (serving != nullptr && serving->term().quorum) {
     arrangement.synchronous = wanted_standbys(context, serving->term());
-    Names& recorded = serving->term().quorum->standbys;
-    for (const std::string& standby : *arrangement.synchronous) {
-      if (std::ranges::binary_search(recorded, standby)) continue;
-      recorded.insert(std::ranges::lower_bound(recorded, standby), standby);
-      ticket_ = serving->flush();
+    Quorum widened = *serving->term().quorum;
+    widened.standbys.clear();
+    std::ranges::set_union(serving->term().quorum->standbys, *arrangement.synchronous,
+                           std::back_inserter(widened.standbys));
+    if (widened != *serving->term().quorum) {
+      ticket_ = serving->writer().set_quorum(std::move(widened));
       ticket_epoch_ = epoch;
     }
     if (ticket_epoch_ == epoch && !serving->committed(ticket_)) return;
@@ -107,9 +110,9 @@ void Steward::collect(Context& context, Tenure* serving) {
   finished->ok ? retry_.reset() : retry_.failed(context.turn.now());
   if (!finished->ok || !synchronous_ || serving == nullptr || serving->term().epoch() != epoch_) return;
 
-  Quorum& quorum = serving->term().quorum.value();
+  const Quorum& quorum = serving->term().quorum.value();
   const Quorum settled{quorum.primary, generation_of(serving->term().position), *synchronous_, true};
-  if (std::exchange(quorum, settled) != settled) serving->flush();
+  if (quorum != settled) serving->writer().set_quorum(settled);
 }
 
 std::vector<Keep> Steward::keeps(const Context& context) {

@@ -11,9 +11,8 @@
 
 namespace tanist::controller {
 
-// Puts into the term what must be on record before this node's promotion: its generation and its quorum.
-// Call it while term.last still names the one before.
-void plan_promotion(const Context& context, Term& term);
+// Adds its generation and its quorum to the breadcrumb of this node's promotion.
+PromotionPlan plan_promotion(const Context& context, const Term& term, Breadcrumb breadcrumb);
 RunAction promotion_of(const Term& term);
 
 // Tells a server that the preset runs whom to keep its log for, and whose word a commit waits for.
@@ -38,7 +37,7 @@ class Steward {
   std::optional<Names> synchronous_;
   Instant due_at_ = Instant::min();
   BackOff retry_;
-  std::uint64_t ticket_ = 0;
+  Ticket ticket_ = 0;
   Epoch ticket_epoch_{};
   std::map<std::string, Instant> absent_since_;
 };

@@ -10,16 +10,17 @@
 namespace tanist::controller {
 
 // Adds to a phase, which a retry may enter again.
-void count_time(Term& term, std::string_view phase, Duration spent);
+void count_time(HistoryEntry& change, std::string_view phase, Duration spent);
 // The first cause stands.
-void note_cause(Term& term, const std::string& cause);
+void note_cause(HistoryEntry& change, Why why, const std::string& cause);
 // Call it with the view that the claim is made against.
-void note_claim(const Context& context, Term& term);
-void note_fencer(Term& term, std::string fencer, const std::string& evidence);
+void note_claim(const Context& context, HistoryEntry& change);
+void note_fencer(HistoryEntry& change, std::string fencer, const std::string& evidence);
 // Call it before the promotion, which may begin a new lineage.
-void note_data_left(const Context& context, Term& term);
-// Call it when the promotion is confirmed, before the term names the new active.
-void record_succession(Context& context, Term& term);
+void note_data_left(const Context& context, const Term& term, HistoryEntry& change);
+// Call it when the promotion is confirmed. `from` is the active before it.
+void record_succession(Context& context, HistoryEntry change, const std::string& from, Epoch epoch);
+void record_kill(Context& context, const Killed& killed);
 
 // Records a service that was active without the lock, once it has been demoted.
 class StrayWatch {

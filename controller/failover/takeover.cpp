@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "controller/failover/eligibility.h"
 #include "controller/failover/succession.h"
 
 namespace tanist::controller {
@@ -9,6 +10,7 @@ namespace {
 
 bool has_fresher_data(const Ranking& ranking, MemberRecord member, const MemberRecord& than) {
   member.priority = than.priority;
+  member.health = than.health;
   return ranking.merit(member, than) > 0;
 }
 
@@ -31,8 +33,7 @@ void Takeover::cancel(Context& context) {
 }
 
 std::optional<Takeover::Outcome> Takeover::advance(Context& context, Tenure& tenure) {
-  if (const auto ailment = context.service.ailment())
-    return Outcome{Verdict::give_up, {Why::unfit, *ailment}};
+  if (auto reason = unfitness(context)) return Outcome{Verdict::give_up, *reason};
   if (founding_ && context.service.seen().role == ServiceRole::active) return Outcome{Verdict::adopt};
   if (!founding_ && context.service.may_be_active()) return Outcome{Verdict::give_up, {Why::demoting_stray}};
   if (!chosen_ && context.held_by_pause(context.self.name())) return Outcome{Verdict::give_up, {Why::paused}};
@@ -48,16 +49,13 @@ std::optional<Takeover::Outcome> Takeover::fence(Context& context, Tenure& tenur
   if (!retrying) context.explain({Why::fencing, victim});
   const std::optional<FenceOutcome> outcome = fencing_->advance(context);
   if (!outcome) return std::nullopt;
-  Term& term = tenure.term();
   if (!outcome->fenced) {
-    if (outcome->victim_stuck && term.last && !term.released) term.last->stuck = true;
+    if (outcome->victim_stuck) tenure.writer().mark_stuck();
     return Outcome{Verdict::give_up, {Why::cannot_fence, victim, outcome->detail}};
   }
   context.explain({Why::fenced, victim, outcome->detail});
-  // A breadcrumb that the term does not know must not lower the next epoch.
-  if (fencing_->victim().epoch > term.epoch()) term.last = fencing_->victim();
-  term.released = true;
-  note_fencer(term, outcome->fencer, outcome->detail);
+  tenure.writer().mark_fenced(fencing_->victim());
+  note_fencer(tenure.writer().change(), outcome->fencer, outcome->detail);
   if (!outcome->victim_answered) silenced_ = victim;
   fencing_.reset();
   return std::nullopt;
@@ -69,29 +67,35 @@ bool Takeover::awaits(const MemberRecord& member, const std::string& poll) const
 }
 
 std::optional<Takeover::Outcome> Takeover::choose(Context& context, Tenure& tenure) {
-  Term& term = tenure.term();
+  const Term& term = tenure.term();
   if (!poll_ticket_) {
     poll_ticket_ = 0;
     if (!named_) {
       context.explain({Why::comparing_positions});
-      term.poll = Poll{term.tenure};
-      poll_ticket_ = tenure.flush();
+      poll_ticket_ = tenure.writer().open_poll({term.tenure});
       look_ = context.service.look(context.turn);
     }
   }
-  if (look_.take() && term.quorum) context.self.answered = term.tenure;
+  if (const auto looked = look_deadline_.take(context, look_)) {
+    if (!looked->ok) return Outcome{Verdict::give_up, {Why::unfit, "could not be looked at: " + looked->detail}};
+    if (term.quorum) context.self.answered = term.tenure;
+  }
   if (!tenure.committed(*poll_ticket_)) return std::nullopt;
-  if (!deadline_) deadline_ = context.turn.now() + tenure.lease().length() / 2;
+  if (!polled_at_) polled_at_ = context.turn.now();
   if (look_ || (!named_ && !context.view.settled())) return std::nullopt;
 
   const Ranking ranking = context.ranking(term);
   const MemberRecord* writer = nullptr;
   const MemberRecord* best = &context.self;
   bool waiting = false;
+  Duration slowest_look{};
   for (const MemberRecord* other : context.others()) {
     const bool fenced = other->name() == silenced_ || (term.last && term.last->holder == other->identity);
     if (other->may_take_writes && !fenced) writer = other;
-    waiting = waiting || awaits(*other, term.tenure);
+    if (awaits(*other, term.tenure)) {
+      waiting = true;
+      slowest_look = std::max(slowest_look, other->look_time);
+    }
     // During a pause, only the loss of data is a reason to leave the cluster without an active.
     const bool rival =
         other->answered == term.tenure && other->name() != spurned_ && ranking.eligible(*other) &&
@@ -100,11 +104,12 @@ std::optional<Takeover::Outcome> Takeover::choose(Context& context, Tenure& tenu
   }
   const std::optional<Reason> doubt = ranking.doubt(context.self, term.tenure);
   waiting = waiting || (doubt && best == &context.self);
-  if ((waiting || writer != nullptr) && !context.turn.reached(*deadline_)) return std::nullopt;
+  const Instant deadline = *polled_at_ + tenure.lease().length() / 2 + 2 * slowest_look;
+  if ((waiting || writer != nullptr) && !context.turn.reached(deadline)) return std::nullopt;
   if (writer != nullptr) return Outcome{Verdict::give_up, {Why::other_service_active, writer->name()}};
   if (best != &context.self && context.held_by_pause(best->name()))
     return Outcome{Verdict::give_up, {Why::paused_behind, best->name()}};
-  if (best != &context.self) return Outcome{Verdict::pass_on, {Why::better_candidate, best->name()}};
+  if (best != &context.self) return Outcome{Verdict::pass_on, {Why::better_candidate, best->name()}, best->name()};
   if (doubt) return Outcome{Verdict::give_up, *doubt};
   if (auto objection = ranking.objection(context.self)) return Outcome{Verdict::give_up, *objection};
   return Outcome{Verdict::promote};

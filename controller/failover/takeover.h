@@ -5,6 +5,7 @@
 #include <string>
 
 #include "controller/failover/context.h"
+#include "controller/failover/deadline.h"
 #include "controller/failover/fence_run.h"
 #include "controller/failover/tenure.h"
 
@@ -19,6 +20,7 @@ class Takeover {
   struct Outcome {
     Verdict verdict{};
     Reason reason;
+    std::string successor;  // For pass_on.
   };
 
   // Call it with the view that the claim was made against. `spurned` is a node that was passed the
@@ -41,9 +43,10 @@ class Takeover {
   std::string spurned_;
   std::optional<FenceRun> fencing_;
   std::string silenced_;  // A victim that may be gone, though its member znode lingers.
-  std::optional<std::uint64_t> poll_ticket_;
-  std::optional<Instant> deadline_;
+  std::optional<Ticket> poll_ticket_;
+  std::optional<Instant> polled_at_;
   Pending<ActionFinished> look_;
+  ActionDeadline look_deadline_;
 };
 
 }  // namespace tanist::controller

@@ -2,21 +2,21 @@
 
 namespace tanist::controller {
 
-Tenure::Tenure(Turn& turn, const ClusterView& view, const LockRecord& lock, Term term)
+Tenure::Tenure(Turn& turn, const ClusterView& view, const LockRecord& lock, TermWriter claim)
     : view_(view),
       lock_(encode(lock)),
       session_(view.session().id),
       latest_session_(session_),
       lease_(lock.lease, turn.now()),
       confirmed_at_(turn.now()),
-      term_(std::move(term)),
+      writer_(std::move(claim)),
       breadcrumb_exists_(view.breadcrumb.exists()),
       sent_at_(turn.now()) {
-  wire::Multi claim;
-  if (view.lock.exists()) claim.steps.emplace_back(wire::Delete{view.paths.lock});
-  claim.steps.emplace_back(wire::Create{view.paths.lock, lock_, wire::CreateMode::ephemeral});
-  claim.steps.emplace_back(wire::SetData{view.paths.term, encode(term_), view.term.stat().version});
-  write_ = turn.ask(std::move(claim));
+  wire::Multi write;
+  if (view.lock.exists()) write.steps.emplace_back(wire::Delete{view.paths.lock});
+  write.steps.emplace_back(wire::Create{view.paths.lock, lock_, wire::CreateMode::ephemeral});
+  write.steps.emplace_back(wire::SetData{view.paths.term, encode(term()), view.term.stat().version});
+  write_ = turn.ask(std::move(write));
 }
 
 void Tenure::collect(Turn& turn) {
@@ -47,7 +47,7 @@ void Tenure::finish_write(const wire::Reply& reply) {
   session_ = latest_session_;
   confirmed_at_ = sent_at_;
   lease_.renew(sent_at_);
-  if (breadcrumb_ticket_ > committed_ && breadcrumb_ticket_ <= sent_) breadcrumb_exists_ = true;
+  breadcrumb_exists_ |= breadcrumb_sent_;
   committed_ = sent_;
   if (release_ticket_ != 0 && committed(release_ticket_)) end("the lock was released");
 }
@@ -69,14 +69,14 @@ void Tenure::finish_inquiry() {
   } else if (session_ == latest_session_) {
     end("the lock is no longer this node's");
   }
-  if (!found || found->tenure != term_.tenure) end("something else wrote the term znode");
+  if (!found || found->tenure != writer_.term().tenure) end("something else wrote the term znode");
   version_ = term.stat.version;
   breadcrumb_exists_ = breadcrumb.error == wire::Error::ok;
 }
 
 void Tenure::send(Turn& turn) {
   if (ended_ || !won_ || write_ || inquiry_ || !view_.connected()) return;
-  const bool urgent = !refused_ && (in_doubt_ || wanted_ > committed_ || sent_at_ > confirmed_at_);
+  const bool urgent = !refused_ && (in_doubt_ || writer_.latest_ticket() > committed_ || sent_at_ > confirmed_at_);
   if (!urgent && !turn.reached(sent_at_ + lease_.renewal_interval())) return;
   if (std::exchange(in_doubt_, false)) {
     if (std::exchange(refused_, false)) sent_at_ = turn.now();
@@ -87,7 +87,8 @@ void Tenure::send(Turn& turn) {
     return;
   }
   sent_at_ = turn.now();
-  sent_ = wanted_;
+  sent_ = writer_.latest_ticket();
+  breadcrumb_sent_ = !breadcrumb_committed();
   write_ = turn.ask(next_write());
 }
 
@@ -101,15 +102,15 @@ wire::Multi Tenure::next_write() const {
     if (lock_exists_) write.steps.emplace_back(wire::Delete{paths.lock});
     write.steps.emplace_back(wire::Create{paths.lock, lock_, wire::CreateMode::ephemeral});
   }
-  if (releasing && term_.released) {
+  if (releasing && term().released) {
     if (breadcrumb_exists_) write.steps.emplace_back(wire::Delete{paths.breadcrumb});
-  } else if (breadcrumb_ticket_ > committed_ && breadcrumb_exists_) {
-    write.steps.emplace_back(wire::SetData{paths.breadcrumb, encode(term_.last.value())});
-  } else if (breadcrumb_ticket_ > committed_) {
-    write.steps.emplace_back(wire::Create{paths.breadcrumb, encode(term_.last.value())});
+  } else if (!breadcrumb_committed() && breadcrumb_exists_) {
+    write.steps.emplace_back(wire::SetData{paths.breadcrumb, encode(term().last.value())});
+  } else if (!breadcrumb_committed()) {
+    write.steps.emplace_back(wire::Create{paths.breadcrumb, encode(term().last.value())});
   }
   if (releasing) write.steps.emplace_back(wire::Delete{paths.lock});
-  write.steps.emplace_back(wire::SetData{paths.term, encode(term_), version_});
+  write.steps.emplace_back(wire::SetData{paths.term, encode(term()), version_});
   return write;
 }
 
@@ -117,15 +118,7 @@ void Tenure::end(std::string cause) {
   if (!ended_) ended_ = std::move(cause);
 }
 
-std::uint64_t Tenure::flush() { return ++wanted_; }
-
-std::uint64_t Tenure::write_breadcrumb() { return breadcrumb_ticket_ = flush(); }
-
-void Tenure::release() {
-  term_.serving = false;
-  term_.poll.reset();
-  release_ticket_ = flush();
-}
+void Tenure::release() { release_ticket_ = writer_.release(); }
 
 void Tenure::doubt() { in_doubt_ = won_; }
 

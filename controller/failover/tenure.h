@@ -6,6 +6,7 @@
 
 #include "controller/failover/cluster_view.h"
 #include "controller/failover/lease.h"
+#include "controller/failover/term_writer.h"
 
 namespace tanist::controller {
 
@@ -17,7 +18,7 @@ namespace tanist::controller {
 class Tenure {
  public:
   // Sends the claim, against the term version in the view. A lock that is there is replaced.
-  Tenure(Turn& turn, const ClusterView& view, const LockRecord& lock, Term term);
+  Tenure(Turn& turn, const ClusterView& view, const LockRecord& lock, TermWriter claim);
 
   // Takes answers, and notices the end of the lease. Call it first on each turn ...
   void collect(Turn& turn);
@@ -35,16 +36,12 @@ class Tenure {
   // Whether a new session takes the lock again, if the term is still ours. Otherwise it ends the tenure.
   void outlive_sessions(bool outlive) { outlives_sessions_ = outlive; }
 
-  // Changes made here go out with the next renewal ...
-  Term& term() { return term_; }
-  [[nodiscard]] const Term& term() const { return term_; }
-  // ... or at once, with a ticket that committed() honours when a write sent after this call commits.
-  std::uint64_t flush();
-  [[nodiscard]] bool committed(std::uint64_t ticket) const { return committed_ >= ticket; }
+  [[nodiscard]] const Term& term() const { return writer_.term(); }
+  TermWriter& writer() { return writer_; }
+  // Whether a write that was sent after the ticket was given has committed.
+  [[nodiscard]] bool committed(Ticket ticket) const { return committed_ >= ticket; }
+  [[nodiscard]] bool breadcrumb_committed() const { return committed(writer_.breadcrumb_ticket()); }
 
-  // Copies term().last to the breadcrumb znode in the next write.
-  std::uint64_t write_breadcrumb();
-  [[nodiscard]] bool breadcrumb_committed() const { return committed(breadcrumb_ticket_); }
   // Drops the lock in the next write, and the breadcrumb too if term().released. That ends the tenure.
   void release();
   // Has ownership checked before the next write.
@@ -70,7 +67,7 @@ class Tenure {
   bool outlives_sessions_ = false;
   Lease lease_;
   Instant confirmed_at_;
-  Term term_;
+  TermWriter writer_;
   bool won_ = false;
   std::optional<std::string> ended_;
 
@@ -82,11 +79,10 @@ class Tenure {
 
   Pending<wire::Reply> write_;
   Instant sent_at_;
-  std::uint64_t wanted_ = 0;  // Tickets: the last that was issued, sent and committed.
-  std::uint64_t sent_ = 0;
-  std::uint64_t committed_ = 0;
-  std::uint64_t breadcrumb_ticket_ = 0;
-  std::uint64_t release_ticket_ = 0;
+  Ticket sent_ = 0;
+  Ticket committed_ = 0;
+  Ticket release_ticket_ = 0;
+  bool breadcrumb_sent_ = false;  // The write in flight creates or sets that znode.
   bool refused_ = false;  // The last write failed for a cause that hurrying will not cure.
 };
 

@@ -54,6 +54,14 @@ Pending<PledgeAnswer> Turn::run(AskPledge ask) {
   return pending;
 }
 
+Pending<Sighting> Turn::run(CallService call) {
+  Pending<Sighting> pending = expect(sightings_);
+  call.id = pending.id();
+  emit(std::move(call));
+  return pending;
+}
+
+void Turn::deliver(const ServiceAnswered& answer) { fill_slot(sightings_, answer.id, answer.sighting); }
 void Turn::deliver(const EnsembleReplied& answer) { fill_slot(replies_, answer.id, answer.reply); }
 void Turn::deliver(const ActionFinished& answer) { fill_slot(actions_, answer.id, answer); }
 void Turn::deliver(const FencerFinished& answer) { fill_slot(fencers_, answer.id, answer); }

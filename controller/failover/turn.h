@@ -64,11 +64,13 @@ class Turn {
   Pending<ActionFinished> run(RunAction action);
   Pending<FencerFinished> run(RunFencer fencer);
   Pending<PledgeAnswer> run(AskPledge ask);
+  Pending<Sighting> run(CallService call);
 
   void deliver(const EnsembleReplied& answer);
   void deliver(const ActionFinished& answer);
   void deliver(const FencerFinished& answer);
   void deliver(const PledgeAnswered& answer);
+  void deliver(const ServiceAnswered& answer);
   void cancel(Pending<FencerFinished>& fencer);
 
  private:
@@ -86,17 +88,23 @@ class Turn {
   Slots<ActionFinished> actions_;
   Slots<FencerFinished> fencers_;
   Slots<PledgeAnswer> pledges_;
+  Slots<Sighting> sightings_;
 };
 
-// Spaces out the attempts at something that keeps failing.
+// Spaces out the attempts at something that keeps failing. Failures long past do not count.
 class BackOff {
  public:
-  void failed(Instant now) { until_ = now + kPolicy.pause(++failures_); }
+  void failed(Instant now) {
+    if (now > until_ + kMemory) failures_ = 0;
+    until_ = now + kPolicy.pause(++failures_);
+  }
+
   void reset() { *this = {}; }
   bool over(Turn& turn) const { return turn.reached(until_); }
 
  private:
   static constexpr coordination::RetryPolicy kPolicy{.first_pause = 500ms, .longest_pause = 8s};
+  static constexpr Duration kMemory = 1min;
 
   int failures_ = 0;
   Instant until_ = Instant::min();

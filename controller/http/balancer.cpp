@@ -65,9 +65,10 @@ std::optional<WebResponse> answer_balancer(const WebRequest& request, const Bull
     if (!most) return refusal(400, "lag must be a number, with no unit or one of B, kB, MB, GB and TB");
     close_enough = status.self.lag && *status.self.lag <= *most;
   }
-  const bool active = status.self.role == "active" && now < status.active_until;
-  const bool standby = status.self.role == "standby" && now < status.standby_until && close_enough;
-  return answer(healthy && ((audience->active && active) || (audience->standby && standby)));
+  const bool active = status.self.role == Role::active && now < status.active_until;
+  const bool standby = status.self.role == Role::standby && now < status.standby_until && close_enough;
+  // Ill health moves the role where it can. Where it cannot, to turn clients away would only add an outage.
+  return answer((audience->active && active) || (audience->standby && standby && healthy));
 }
 
 }  // namespace tanist::controller

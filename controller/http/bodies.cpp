@@ -11,7 +11,7 @@ json node_json(const NodeStatus& node) {
   return {{"node", node.node},
           {"address", to_text(node.address)},
           {"status", to_text(node.status)},
-          {"role", node.role},
+          {"role", role_word(node.role)},
           {"health", healthcheck::to_text(node.health)},
           {"priority", node.priority},
           {"following", node.following},
@@ -23,6 +23,8 @@ json status_json(const Status& status, const std::vector<FencerReadiness>& fence
   json object = node_json(status.self);
   object["cluster"] = status.cluster;
   object["reason"] = status.reason;
+  object["reason_code"] = status.reason_code;
+  object["awaited"] = or_null(status.awaited);
   object["epoch"] = static_cast<std::int64_t>(status.epoch);
   object["active"] = or_null(status.active);
   object["connected"] = status.connected;
@@ -38,20 +40,12 @@ json status_json(const Status& status, const std::vector<FencerReadiness>& fence
   return object;
 }
 
-healthcheck::State health_named(const std::string& name) {
-  using enum healthcheck::State;
-  for (const auto state : {initializing, healthy, unhealthy, not_responding}) {
-    if (name == healthcheck::to_text(state)) return state;
-  }
-  return monitor_failed;
-}
-
 NodeStatus read_node(const json& object) {
   return {.node = object.at("node").get<std::string>(),
           .address = parse_endpoint(object.at("address").get<std::string>()).value_or(Endpoint{}),
           .status = parse_endpoint(object.at("status").get<std::string>()).value_or(Endpoint{}),
-          .role = object.at("role").get<std::string>(),
-          .health = health_named(object.at("health").get<std::string>()),
+          .role = role_named(object.at("role").get<std::string>()),
+          .health = healthcheck::state_named(object.at("health").get<std::string>()),
           .priority = object.at("priority").get<int>(),
           .following = object.at("following").get<bool>(),
           .position = unless_null<std::int64_t>(object.at("position")),
@@ -63,6 +57,8 @@ Status read_status(const json& object) {
   status.cluster = object.at("cluster").get<std::string>();
   status.self = read_node(object);
   status.reason = object.at("reason").get<std::string>();
+  status.reason_code = object.value("reason_code", "");
+  status.awaited = unless_null<std::string>(object.value("awaited", json()));
   status.epoch = Epoch{object.at("epoch").get<std::int64_t>()};
   status.active = unless_null<std::string>(object.at("active"));
   status.connected = object.at("connected").get<bool>();
@@ -96,7 +92,11 @@ HistoryEntry read_entry(const json& object) {
                      .cause = object.at("cause").get<std::string>(),
                      .fencer = unless_null<std::string>(object.at("fencer")),
                      .evidence = unless_null<std::string>(object.at("evidence")),
-                     .left_behind = unless_null<std::int64_t>(object.at("left_behind"))};
+                     .left_behind = unless_null<std::int64_t>(object.at("left_behind")),
+                     .code = unless_null<std::string>(object.value("code", json())).value_or(""),
+                     .at_least = object.value("at_least", false),
+                     .saved_path = unless_null<std::string>(object.value("saved_path", json())),
+                     .saved_bytes = unless_null<std::int64_t>(object.value("saved_bytes", json()))};
   for (const json& phase : object.at("phases")) {
     entry.phases.push_back(
         {phase.at("name").get<std::string>(), std::chrono::milliseconds(phase.at("ms").get<std::int64_t>())});
@@ -134,10 +134,14 @@ std::string encode_history(const std::vector<HistoryEntry>& entries) {
                     {"epoch", static_cast<std::int64_t>(entry.epoch)},
                     {"from", or_null(entry.from)},
                     {"to", or_null(entry.to)},
+                    {"code", entry.code.empty() ? json() : json(entry.code)},
                     {"cause", entry.cause},
                     {"fencer", or_null(entry.fencer)},
                     {"evidence", or_null(entry.evidence)},
                     {"left_behind", or_null(entry.left_behind)},
+                    {"at_least", entry.at_least},
+                    {"saved_path", or_null(entry.saved_path)},
+                    {"saved_bytes", or_null(entry.saved_bytes)},
                     {"phases", std::move(phases)}});
   }
   return body_text({{"history", std::move(list)}});

@@ -12,13 +12,14 @@ namespace {
 constexpr int kCheckupVersion = 1;
 constexpr Duration kLongestStep = 24h * 30;  // Keeps sums from overflowing.
 
-constexpr std::array<std::pair<const char*, Duration StepLimits::*>, 6> kLimitKeys{
+constexpr std::array<std::pair<const char*, Duration StepLimits::*>, 7> kLimitKeys{
     {{"notice_ms", &StepLimits::notice},
      {"demote_ms", &StepLimits::demote},
      {"expire_ms", &StepLimits::expire},
      {"fence_ms", &StepLimits::fence},
      {"elect_ms", &StepLimits::elect},
-     {"promote_ms", &StepLimits::promote}}};
+     {"promote_ms", &StepLimits::promote},
+     {"exposure_ms", &StepLimits::exposure}}};
 
 Duration read_step_limit(const json& millis) {
   return std::chrono::milliseconds(
@@ -31,9 +32,16 @@ json findings_json(const std::vector<Finding>& findings) {
     list.push_back({{"severity", severity_word(finding.severity)},
                     {"topic", finding.topic},
                     {"node", finding.node.empty() ? json() : json(finding.node)},
+                    {"code", finding.code},
                     {"text", finding.text}});
   }
   return list;
+}
+
+json loss_json(const Loss& loss) {
+  return {{"lag", or_null(loss.lag)},
+          {"unit", loss.unit.empty() ? json() : json(loss.unit)},
+          {"window_ms", loss.window ? json(to_millis(*loss.window)) : json()}};
 }
 
 std::vector<Finding> read_findings(const json& list) {
@@ -42,6 +50,7 @@ std::vector<Finding> read_findings(const json& list) {
     findings.push_back({.severity = Severity::problem,
                         .topic = object.at("topic").get<std::string>(),
                         .node = unless_null<std::string>(object.at("node")).value_or(""),
+                        .code = object.value("code", ""),
                         .text = object.at("text").get<std::string>()});
     for (const Severity severity : kSeverities) {
       if (object.at("severity").get<std::string>() == severity_word(severity))
@@ -57,10 +66,13 @@ std::optional<Checkup> read_checkup(const json& object) {
                   .node = object.at("node").get<std::string>(),
                   .active = unless_null<std::string>(object.at("active")),
                   .reason = object.at("reason").get<std::string>(),
+                  .reason_code = object.value("reason_code", ""),
                   .member = object.at("member").get<int>(),
                   .competes = object.at("competes").get<bool>(),
-                  .findings = read_findings(object.at("findings"))};
-  for (const auto& [key, limit] : kLimitKeys) checkup.limits.*limit = read_step_limit(object.at(key));
+                  .findings = read_findings(object.at("findings")),
+                  .counts_bytes = object.value("counts_bytes", false)};
+  for (const auto& [key, limit] : kLimitKeys)
+    checkup.limits.*limit = read_step_limit(object.value(key, json(0)));
   return checkup;
 }
 
@@ -72,6 +84,11 @@ Diagnosis read_diagnosis(const json& object) {
     Outage& outage = diagnosis.outages.emplace_back(Outage{entry.at("fault").get<std::string>()});
     for (const json& step : entry.at("steps"))
       outage.steps.push_back({step.at("name").get<std::string>(), read_step_limit(step.at("ms"))});
+  }
+  if (const json loss = object.value("loss", json()); loss.is_object()) {
+    diagnosis.loss = {unless_null<std::int64_t>(loss.at("lag")),
+                      unless_null<std::string>(loss.at("unit")).value_or("")};
+    if (!loss.at("window_ms").is_null()) diagnosis.loss.window = read_step_limit(loss.at("window_ms"));
   }
   return diagnosis;
 }
@@ -91,10 +108,16 @@ std::vector<MemberState> read_ensemble_key(const json& cluster) {
 }  // namespace
 
 std::string encode_checkup(const Checkup& checkup) {
-  json object{{"version", kCheckupVersion},   {"cluster", checkup.cluster},
-              {"node", checkup.node},         {"active", or_null(checkup.active)},
-              {"reason", checkup.reason},     {"member", checkup.member},
-              {"competes", checkup.competes}, {"findings", findings_json(checkup.findings)}};
+  json object{{"version", kCheckupVersion},
+              {"cluster", checkup.cluster},
+              {"node", checkup.node},
+              {"active", or_null(checkup.active)},
+              {"reason", checkup.reason},
+              {"member", checkup.member},
+              {"competes", checkup.competes},
+              {"findings", findings_json(checkup.findings)},
+              {"reason_code", checkup.reason_code},
+              {"counts_bytes", checkup.counts_bytes}};
   for (const auto& [key, limit] : kLimitKeys) object[key] = to_millis(checkup.limits.*limit);
   return body_text(object);
 }
@@ -115,7 +138,8 @@ std::string encode_diagnosis(const Diagnosis& diagnosis) {
                     {"successor", or_null(diagnosis.successor)},
                     {"summary", diagnosis.summary},
                     {"findings", findings_json(diagnosis.findings)},
-                    {"outages", outages}});
+                    {"outages", outages},
+                    {"loss", diagnosis.successor ? loss_json(diagnosis.loss) : json()}});
 }
 
 std::optional<Diagnosis> decode_diagnosis(std::string_view body) { return read_body(body, read_diagnosis); }

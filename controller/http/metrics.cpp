@@ -10,8 +10,6 @@ namespace {
 
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 
-constexpr std::array kRoles{"starting", "standby",  "electing", "fencing", "promoting",
-                            "active",   "draining", "demoting", "stopping"};
 constexpr std::array kMemberModes{"standalone", "leader", "follower", "observer", "read-only", "not_serving"};
 
 // The figures exist already, so each scrape builds its families afresh, with no registry.
@@ -47,10 +45,11 @@ class Exposition {
 double in_seconds(std::chrono::duration<double> duration) { return duration.count(); }
 
 void add_states(Exposition& out, const NodeStatus& self) {
-  for (const char* role : kRoles)
-    out.gauge("tanist_role", "1 for the role that this node has.", self.role == role, {{"role", role}});
-  using enum healthcheck::State;
-  for (const auto state : {initializing, healthy, unhealthy, not_responding, monitor_failed}) {
+  for (const std::string_view role : kRoleWords) {
+    out.gauge("tanist_role", "1 for the role that this node has.", role_word(self.role) == role,
+              {{"role", std::string(role)}});
+  }
+  for (const healthcheck::State state : healthcheck::kStates) {
     out.gauge("tanist_health", "1 for the state that the service is in.", self.health == state,
               {{"state", std::string(healthcheck::to_text(state))}});
   }
@@ -88,6 +87,8 @@ std::string sidecar_metrics(const Status& status, const std::vector<FencerReadin
             {{"cluster", status.cluster}, {"node", status.self.node}});
   out.gauge("tanist_live", "1 unless the controller has stalled.", live);
   add_states(out, status.self);
+  out.gauge("tanist_reason", "The code of the reason for this node's role, or of what blocks it.", 1,
+            {{"code", status.reason_code}});
   out.gauge("tanist_epoch", "The fencing token, which rises with every promotion.",
             static_cast<std::int64_t>(status.epoch));
   out.gauge("tanist_lease_remaining_seconds",

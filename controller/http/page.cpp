@@ -39,13 +39,13 @@ std::string grouped_digits(std::optional<std::int64_t> number) {
 Html node_html(const NodeStatus& node, const Survey& survey, const Diagnosis& diagnosis) {
   const bool silent = !survey.checkups.contains(node.node);
   const bool well = node.health == healthcheck::State::healthy && !silent;
-  const bool active = node.role == "active";
+  const bool active = node.role == Role::active;
   const char* tone = !well ? "problem" : active ? "active" : node.following ? "ok" : "warning";
   Html facts("<dt>health</dt><dd>{}</dd>", silent ? "no answer" : healthcheck::to_text(node.health));
   facts += Html("<dt>position</dt><dd>{}</dd>", grouped_digits(node.position));
   if (!active) facts += Html("<dt>lag</dt><dd>{}</dd>", grouped_digits(node.lag));
   facts += Html("<dt>priority</dt><dd>{}</dd>", node.priority);
-  const std::string role = silent ? "was " + node.role : node.role;
+  const std::string role = fmt::format("{}{}", silent ? "was " : "", role_word(node.role));
   return Html(R"(<li class="{}"><div class="node {}"><h3>{} <span class="tag">{}{}</span></h3><p>{}</p>)"
               R"(<dl>{}</dl></div></li>)",
               node.following && !silent ? "" : "adrift", tone, node.node, role,

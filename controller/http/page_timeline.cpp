@@ -44,7 +44,7 @@ Html entry_html(const HistoryEntry& entry, std::int64_t longest) {
                            : Html("{}", entry.to.value_or(entry.from.value_or("")));
   Html facts("Cause: {}.", entry.cause);
   if (entry.fencer) facts += Html(" Fenced by {}: {}.", *entry.fencer, entry.evidence.value_or(""));
-  if (entry.left_behind) facts += Html(" Left behind: {}.", *entry.left_behind);
+  if (const auto left = left_behind_text(entry)) facts += Html(" Left behind: {}.", *left);
   return Html(R"(<li><div class="when">{}<br>epoch {}</div><div><h3><span class="tag">{}</span> {}</h3>)"
               R"({}<p>{}</p></div></li>)",
               entry.at, static_cast<std::int64_t>(entry.epoch), entry.kind, nodes,

@@ -30,7 +30,7 @@ Status starting_status(const config::Settings& settings) {
   status.self.node = settings.node.name;
   status.self.address = settings.node.address;
   status.self.status = settings.status.advertised;
-  status.self.role = "starting";
+  status.reason_code = code_of(Why::starting);
   status.self.priority = settings.node.priority;
   status.reason = "The sidecar is starting.";
   return status;
@@ -116,6 +116,9 @@ class StatusServer::Impl {
     return bulletin_;
   }
 
+  // As of the last reload.
+  std::string token() { return snapshot()->settings->status.token; }
+
   void route(const WebRequest& request, const Respond& respond) {
     if (request.path == "/pause" || request.path == "/resume") return set_pause(request, respond);
     if (request.path == "/pledge") return pledge(request, respond);
@@ -136,7 +139,7 @@ class StatusServer::Impl {
   }
 
   void hand_over(const WebRequest& request, const Respond& respond) {
-    if (const auto refused = check_access(request, settings_.status.token)) return respond(*refused);
+    if (const auto refused = check_access(request, token())) return respond(*refused);
     const auto decoded = decode_handover_request(request.body);
     if (const auto* problem = std::get_if<std::string>(&decoded)) return respond(refusal(400, *problem));
     const std::optional<Respond> later = operators_.admit(respond);
@@ -148,7 +151,7 @@ class StatusServer::Impl {
   }
 
   void vouch(const WebRequest& request, const Respond& respond) {
-    if (const auto refused = check_access(request, settings_.status.token)) return respond(*refused);
+    if (const auto refused = check_access(request, token())) return respond(*refused);
     const std::optional<VouchRequest> asked = decode_vouch_request(request.body);
     if (!asked) return respond(refusal(400, R"(the body must be like {"node": "a", "user": "alice"})"));
     const std::optional<Respond> later = operators_.admit(respond);
@@ -162,7 +165,7 @@ class StatusServer::Impl {
   void set_pause(const WebRequest& request, const Respond& respond) {
     constexpr std::size_t kLongestUser = 100;
     if (request.method != "POST") return respond(wrong_method("POST"));
-    if (const auto refused = check_access(request, settings_.status.token)) return respond(*refused);
+    if (const auto refused = check_access(request, token())) return respond(*refused);
     const std::optional<std::string> user = decode_pause_request(request.body);
     if (!user) return respond(refusal(400, R"(the body must be empty, or like {"user": "alice"})"));
     const std::optional<Respond> later = operators_.admit(respond);
@@ -183,8 +186,8 @@ class StatusServer::Impl {
     }
     const std::optional<Respond> later = fences_.admit(respond);
     if (!later) return;
-    const FenceReply reply = [send = *later, asked = *question, token = settings_.status.token](
-                                 FenceVerdict verdict, const std::string& detail) {
+    const FenceReply reply = [send = *later, asked = *question, token = token()](FenceVerdict verdict,
+                                                                                 const std::string& detail) {
       send({200, encode_fence_answer(asked, {verdict, detail}, token)});
     };
     to_controller_.post([handle = handlers_.on_fence, reply] { handle(reply); });
@@ -192,7 +195,7 @@ class StatusServer::Impl {
 
   void pledge(const WebRequest& request, const Respond& respond) {
     if (request.method != "POST") return respond(wrong_method("POST"));
-    const std::string& token = settings_.status.token;
+    const std::string token = this->token();
     const std::optional<PledgeQuestion> question = decode_pledge_question(request.body, token);
     if (!question)
       return respond(refusal(400, "the request is not of version 1, or the nodes' tokens differ"));

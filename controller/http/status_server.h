@@ -60,7 +60,7 @@ class StatusServer {
   // Until the first call, the node shows as starting. /liveness fails unless the next one comes within the
   // session timeout: the configured one, or `granted` if that is longer.
   void publish(Status status, Duration granted = {}, Prospects prospects = {});
-  // After a reload, for the doctor. The address and the token stay as they were.
+  // After a reload, for the doctor and the token. The address stays as it was.
   void publish_settings(std::shared_ptr<const config::Settings> settings);
   void publish_fencers(std::vector<FencerReadiness> fencers);
   // The port that was bound, which the system chooses when the configured one is 0.

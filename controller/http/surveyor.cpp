@@ -26,15 +26,15 @@ std::vector<MemberState> listed_members(const config::Coordination& coordination
 
 }  // namespace
 
-void HookSearch::start(const config::Hooks& hooks, Done done) {
+void FileCheck::start(const std::shared_ptr<const config::Settings>& settings, Done done) {
   waiting_.push_back(std::move(done));
   if (waiting_.size() == 1) deadline_.after(kSurveyPatience / 2, [this] { tell(std::nullopt); });
   if (searching_) return;
   try {
-    std::thread([this, hooks, send = mailbox_.sender()] {
-      send([this, broken = find_broken_hooks(hooks)] {
+    std::thread([this, settings, send = mailbox_.sender()] {
+      send([this, troubles = find_file_troubles(*settings)] {
         searching_ = false;
-        tell(broken);
+        tell(troubles);
       });
     }).detach();
     searching_ = true;
@@ -43,9 +43,9 @@ void HookSearch::start(const config::Hooks& hooks, Done done) {
   }
 }
 
-void HookSearch::tell(const std::optional<std::vector<BrokenHook>>& broken) {
+void FileCheck::tell(const std::optional<FileTroubles>& troubles) {
   deadline_.cancel();
-  for (const Done& done : std::exchange(waiting_, {})) done(broken);
+  for (const Done& done : std::exchange(waiting_, {})) done(troubles);
 }
 
 Surveyor::Surveyor(asio::io_context& loop, ReadBulletin read_bulletin,
@@ -53,12 +53,12 @@ Surveyor::Surveyor(asio::io_context& loop, ReadBulletin read_bulletin,
     : loop_(loop),
       read_bulletin_(std::move(read_bulletin)),
       read_member_(std::move(read_member)),
-      hook_search_(loop),
+      file_check_(loop),
       alarm_(loop) {}
 
 void Surveyor::check_self(std::function<void(const Checkup&)> done) {
-  hook_search_.start(read_bulletin_()->settings->hooks, [this, done = std::move(done)](const auto& broken) {
-    done(check_up(*read_bulletin_(), broken, Clock::now()));
+  file_check_.start(read_bulletin_()->settings, [this, done = std::move(done)](const auto& troubles) {
+    done(check_up(*read_bulletin_(), troubles, Clock::now()));
   });
 }
 

@@ -18,18 +18,19 @@ namespace tanist::controller {
 
 inline constexpr Duration kSurveyPatience = 1s;
 
-// Searches for the hooks' programs on a thread that may hang. Callers share the search that is under way.
-class HookSearch {
+// Looks at the hooks' programs and the state directory on a thread that may hang. Callers share the search
+// that is under way.
+class FileCheck {
  public:
-  using Done = std::function<void(const std::optional<std::vector<BrokenHook>>& broken)>;
+  using Done = std::function<void(const std::optional<FileTroubles>& troubles)>;
 
-  explicit HookSearch(asio::io_context& loop) : deadline_(loop), mailbox_(loop) {}
+  explicit FileCheck(asio::io_context& loop) : deadline_(loop), mailbox_(loop) {}
 
   // `done` is called from the loop, and with nothing if the search takes half of kSurveyPatience.
-  void start(const config::Hooks& hooks, Done done);
+  void start(const std::shared_ptr<const config::Settings>& settings, Done done);
 
  private:
-  void tell(const std::optional<std::vector<BrokenHook>>& broken);
+  void tell(const std::optional<FileTroubles>& troubles);
 
   bool searching_ = false;
   std::vector<Done> waiting_;
@@ -67,7 +68,7 @@ class Surveyor {
   asio::io_context& loop_;
   ReadBulletin read_bulletin_;
   std::function<server::Statistics()> read_member_;
-  HookSearch hook_search_;
+  FileCheck file_check_;
   std::vector<Done> waiting_;
   Report report_;
   std::list<ModeProbe> probes_;

@@ -91,6 +91,7 @@ struct Observation {
   bool durable = false;        // It logs each write, so a restart loses none but may lose the position.
   std::optional<std::int64_t>
       applied;                  // The offset replayed, where a standby applies later than it receives.
+  bool awaits_log = false;      // It has applied all that it can: the rest is part of a record.
   std::optional<int> replicas;  // How many are attached to an active, in any state.
   std::string link_error;       // Why a standby's link is down, as a clause, where that is known.
   std::vector<std::string>

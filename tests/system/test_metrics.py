@@ -26,17 +26,17 @@ ROOT = Path(__file__).parents[2]
 
 MakeCluster = Callable[..., Cluster[MockService]]
 
-# A `monitor` that hangs leaves its pid, so that `off` can tell whether it is still running.
+# A check that hangs leaves its pid, so that `off` can tell whether it is still running.
 AGENT = """#!/bin/sh
 read -r line
 echo "$line" >>actions
 case $line in
-  action=monitor)
+  action=status)
+    if grep -q action=off actions; then exit 2; fi
     if [ -e hang ]; then echo $$ >pid; mv pid hung; exec sleep 3600; fi
     if [ -e broken ]; then echo 'login refused' >&2; exit 1; fi ;;
   action=off)
     while grep -qs '^State:.[RS]' "/proc/$(cat hung)/status"; do sleep 0.1; done ;;
-  action=status) exit 2 ;;
 esac
 """
 
@@ -64,7 +64,7 @@ def with_agents(cluster: Cluster[MockService]) -> Cluster[MockService]:
     return cluster.start()
 
 
-def test_an_agent_whose_monitor_starts_failing_shows_before_any_failover(make_cluster: MakeCluster) -> None:
+def test_an_agent_whose_check_starts_failing_shows_before_any_failover(make_cluster: MakeCluster) -> None:
     cluster = with_agents(make_cluster(MockService))
     bravo = cluster.nodes[1]
     failing = 'tanist_fencer_readiness{fencer="1",kind="agent",target="alpha",state="failing"}'
@@ -78,11 +78,11 @@ def test_an_agent_whose_monitor_starts_failing_shows_before_any_failover(make_cl
 
     cluster.wait_until(lambda: fencer_states(bravo) == ["failing"] * 2, "the agent is failing")
     assert scrape(bravo.status_address)[failing] == 1
-    assert "1 agent  alpha    failing  monitor exited with status 1 (login refused)" in bravo.run_ok("status")
+    assert "1 agent  alpha    failing  status exited with status 1 (login refused)" in bravo.run_ok("status")
     so_far = len(actions())
     cluster.wait_until(lambda: len(actions()) > so_far + 4, "it is checked again")
     assert bravo.sidecar.output().count("Fencer 1 (agent) is failing for node alpha") == 1
-    assert set(actions()) == {"action=monitor"}
+    assert set(actions()) == {"action=status"}
 
     bravo.configure({"fencing": [{"peer": {}}, "lease"]})
     bravo.sidecar.signal(signal.SIGHUP)

@@ -51,6 +51,7 @@ Reading LocalSession::read(const Patience& patience) {
   // It asks its upstream for more, or waits, only when its own log has run out.
   if (!row.at(2).empty() || row.at(5) == "RecoveryRetrieveRetryInterval") settled_startup_ = reading.startup;
   reading.settled = reading.startup == settled_startup_ && reading.startup != 0;
+  reading.awaits_log = row.at(5) == "RecoveryRetrieveRetryInterval" || row.at(5) == "RecoveryWalStream";
   reading.streaming = !row.at(9).empty();
   if (row.at(8) == slot_name(site_.node) && to_number(row.at(9)) == reading.timelines.back().tip().id) {
     reading.upstream = Endpoint{row.at(6), static_cast<std::uint16_t>(to_number(row.at(7)))};
@@ -74,6 +75,7 @@ Observation LocalSession::observe(const Postmaster& postmaster, const Patience& 
     seen.replicating = reading.streaming;
     if (!reading.in_recovery) seen.replicas = reading.senders;
     if (reading.in_recovery && reading.settled) seen.applied = reading.applied;
+    seen.awaits_log = reading.awaits_log;
     const std::int64_t end =
         reading.in_recovery ? std::max(reading.applied, reading.received) : reading.applied;
     if (reading.settled) {

@@ -22,6 +22,7 @@ struct Reading {
   pid_t startup = 0;  // The process that replays.
   // Until a standby has replayed the log on its own disk, it tells less than it holds.
   bool settled = true;
+  bool awaits_log = false;
   std::vector<Ancestry> timelines;
   bool streaming = false;            // From anybody.
   std::optional<Endpoint> upstream;  // While it streams the newest of those, as we set it up to.

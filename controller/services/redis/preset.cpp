@@ -185,6 +185,8 @@ class RedisPreset final : public Preset {
 
   void follow(Job& job, const Endpoint& active) {
     job.ask({"ROLE"}, [this, &job, active](const Reply& role) {
+      // Something has promoted it since its data was judged, so it may hold writes that are not saved.
+      if (!role.items.empty() && role.items[0] == "master") return job.finish({.detail = "it is a primary"});
       // Between attempts a replica idles for up to a second, unless it is given a different address.
       const bool idling = role.items.size() > 3 && role.items[3] == "connect";
       if (idling) connection_.call(replicate_nobody(), [](const Reply&) {});

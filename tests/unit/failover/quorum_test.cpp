@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "controller/failover/ranking.h"
+#include "controller/failover/term_writer.h"
 
 namespace tanist::controller {
 namespace {
@@ -83,8 +84,14 @@ TEST(QuorumProof, ALongerLogOnAnAbandonedTimelineHoldsNoCommit) {
 }
 
 TEST(QuorumProof, AfterADrainTheFinalPositionIsEnough) {
-  Term term{.position = on_second(300), .quorum = quorum_of({"b", "c"})};
-  close_quorum(term);
+  TermWriter writer({}, "a.1");
+  writer.begin_promotion(
+      {.breadcrumb = {.holder = {.node = "a"}, .epoch = Epoch{1}}, .quorum = quorum_of({"b", "c"})}, "id");
+  writer.begin_serving(on_second(200));
+  writer.begin_drain();
+  writer.end_drain(on_second(300));
+  writer.mark_demoted(std::nullopt, "b", true);
+  const Term& term = writer.term();
   const MemberRecord level = witness("b", on_second(300));
   const MemberRecord behind = witness("b", on_second(299));
   EXPECT_TRUE(proved(term.quorum.value(), {&level}));
@@ -95,13 +102,13 @@ TEST(QuorumProof, ItOutranksMaxLagAndYieldsOnlyToAnOperator) {
   const Term term{.last_active = "a", .position = on_second(5000), .quorum = quorum_of({"b", "c"})};
   const MemberRecord b = witness("b", on_second(200));
   const MemberRecord c = witness("c", on_second(150));
-  EXPECT_FALSE(Ranking(term, {&b, &c}, 10, nullptr).objection(b)) << "the rest was never acknowledged";
-  EXPECT_EQ(Ranking(term, {&b}, 10'000, nullptr).objection(b).value().why, Why::unproved);
-  EXPECT_EQ(Ranking(term, {&b, &c}, 10, nullptr).objection(c).value().why, Why::deferring);
+  EXPECT_FALSE(Ranking(term, {&b, &c}, {10}, nullptr).objection(b)) << "the rest was never acknowledged";
+  EXPECT_EQ(Ranking(term, {&b}, {10'000}, nullptr).objection(b).value().why, Why::unproved);
+  EXPECT_EQ(Ranking(term, {&b, &c}, {10}, nullptr).objection(c).value().why, Why::deferring);
 
   const HandoverRecord wish{.to = "b", .allow_data_loss = true};
-  EXPECT_FALSE(Ranking(term, {&b}, 10, &wish).doubt(b, kPoll));
-  EXPECT_TRUE(Ranking(term, {&c}, 10, &wish).doubt(c, kPoll));
+  EXPECT_FALSE(Ranking(term, {&b}, {10}, &wish).doubt(b, kPoll));
+  EXPECT_TRUE(Ranking(term, {&c}, {10}, &wish).doubt(c, kPoll));
 }
 
 TEST(QuorumProof, ItSurvivesTheTermZnode) {

@@ -7,7 +7,7 @@
 namespace tanist::controller {
 namespace {
 
-constexpr std::int64_t kMaxLag = 100;
+constexpr RankingRules kRules{.max_lag = 100};
 
 MemberRecord standby(const std::string& name, std::optional<Position> position, int priority = 100) {
   return {.identity = {.node = name},
@@ -56,8 +56,8 @@ TEST(Ranking, WritesOfAnUnrecordedPromotionCountOnWhicheverNodeHoldsThem) {
   const MemberRecord favoured = standby("c", Position{"y", 102, "x", 100}, 500);
   const MemberRecord by_hand = standby("d", Position{"z", 900, "x", 100}, 500);
 
-  EXPECT_TRUE(Ranking(history, {&fresh, &favoured}, kMaxLag, nullptr).goes_before(fresh, favoured));
-  const Ranking all(history, {&promoted, &fresh, &favoured, &by_hand}, kMaxLag, nullptr);
+  EXPECT_TRUE(Ranking(history, {&fresh, &favoured}, kRules, nullptr).goes_before(fresh, favoured));
+  const Ranking all(history, {&promoted, &fresh, &favoured, &by_hand}, kRules, nullptr);
   EXPECT_TRUE(all.goes_before(fresh, promoted));
   EXPECT_TRUE(all.goes_before(promoted, by_hand));
 }
@@ -68,10 +68,10 @@ TEST(Ranking, AfterAPlannedStopNoLagIsAllowedUntilTheLastActiveIsBack) {
   const MemberRecord behind = standby("b", Position{"x", 999});
   const MemberRecord level = standby("c", Position{"x", 1000});
   const MemberRecord back_with_less = standby("a", Position{"x", 950});
-  const Ranking while_away(history, {&behind, &level}, kMaxLag, nullptr);
+  const Ranking while_away(history, {&behind, &level}, kRules, nullptr);
   EXPECT_EQ(objection(while_away, behind), Why::lacks_last_writes);
   EXPECT_EQ(objection(while_away, level), std::nullopt);
-  EXPECT_EQ(objection({history, {&back_with_less, &behind}, kMaxLag, nullptr}, behind), std::nullopt);
+  EXPECT_EQ(objection({history, {&back_with_less, &behind}, kRules, nullptr}, behind), std::nullopt);
 }
 
 TEST(LagBehind, SurvivesAnyIntegerFromAHook) {
@@ -85,7 +85,7 @@ TEST(Ranking, FresherDataOutranksPriority) {
   const MemberRecord fresh = standby("b", Position{"x", 1000}, 1);
   const MemberRecord favoured = standby("c", Position{"x", 999}, 500);
   const MemberRecord both = standby("d", Position{"x", 1000}, 2);
-  const Ranking ranking(history, {&fresh, &favoured, &both}, kMaxLag, nullptr);
+  const Ranking ranking(history, {&fresh, &favoured, &both}, kRules, nullptr);
 
   EXPECT_TRUE(ranking.goes_before(fresh, favoured));
   EXPECT_TRUE(ranking.goes_before(both, fresh));
@@ -100,10 +100,10 @@ TEST(Ranking, ANodePastMaxLagNeedsAnOverrideThatNamesIt) {
   const HandoverRecord for_another{.to = "b", .allow_data_loss = true};
   const HandoverRecord for_it{.to = "c", .allow_data_loss = true};
 
-  EXPECT_EQ(objection({history, {&near, &far}, kMaxLag, nullptr}, near), std::nullopt);
-  EXPECT_EQ(objection({history, {&near, &far}, kMaxLag, &plain}, far), Why::too_far_behind);
-  EXPECT_EQ(objection({history, {&near, &far}, kMaxLag, &for_another}, far), Why::too_far_behind);
-  EXPECT_EQ(objection({history, {&near, &far}, kMaxLag, &for_it}, far), std::nullopt);
+  EXPECT_EQ(objection({history, {&near, &far}, kRules, nullptr}, near), std::nullopt);
+  EXPECT_EQ(objection({history, {&near, &far}, kRules, &plain}, far), Why::too_far_behind);
+  EXPECT_EQ(objection({history, {&near, &far}, kRules, &for_another}, far), Why::too_far_behind);
+  EXPECT_EQ(objection({history, {&near, &far}, kRules, &for_it}, far), std::nullopt);
 }
 
 TEST(Ranking, PriorityZeroHoldsEvenAgainstAnOverride) {
@@ -111,7 +111,7 @@ TEST(Ranking, PriorityZeroHoldsEvenAgainstAnOverride) {
   const MemberRecord never = standby("b", Position{"x", 1000}, 0);
   const HandoverRecord wish{.to = "b", .allow_data_loss = true};
 
-  EXPECT_EQ(objection({history, {&never}, kMaxLag, &wish}, never), Why::never_promoted);
+  EXPECT_EQ(objection({history, {&never}, kRules, &wish}, never), Why::never_promoted);
 }
 
 TEST(Ranking, WhenNoServiceKnowsItsLineageOnlyTheLastActiveResumes) {
@@ -119,9 +119,9 @@ TEST(Ranking, WhenNoServiceKnowsItsLineageOnlyTheLastActiveResumes) {
   const MemberRecord last = standby("a", std::nullopt);
   const MemberRecord other = standby("b", std::nullopt);
 
-  EXPECT_EQ(objection({history, {&last, &other}, kMaxLag, nullptr}, last), std::nullopt);
-  EXPECT_EQ(objection({history, {&last, &other}, kMaxLag, nullptr}, other), Why::no_position);
-  EXPECT_EQ(objection({history, {&last}, kMaxLag, nullptr}, last), Why::no_position) << "b may know better";
+  EXPECT_EQ(objection({history, {&last, &other}, kRules, nullptr}, last), std::nullopt);
+  EXPECT_EQ(objection({history, {&last, &other}, kRules, nullptr}, other), Why::no_position);
+  EXPECT_EQ(objection({history, {&last}, kRules, nullptr}, last), Why::no_position) << "b may know better";
 }
 
 TEST(Ranking, AnActiveThatCameBackEmptyLeadsOnlyIfAllDid) {
@@ -130,9 +130,101 @@ TEST(Ranking, AnActiveThatCameBackEmptyLeadsOnlyIfAllDid) {
   last.has_data = false;
   MemberRecord other = standby("b", std::nullopt);
 
-  EXPECT_EQ(objection({history, {&last, &other}, kMaxLag, nullptr}, last), Why::unrelated_data);
+  EXPECT_EQ(objection({history, {&last, &other}, kRules, nullptr}, last), Why::unrelated_data);
   other.has_data = false;
-  EXPECT_EQ(objection({history, {&last, &other}, kMaxLag, nullptr}, last), std::nullopt);
+  EXPECT_EQ(objection({history, {&last, &other}, kRules, nullptr}, last), std::nullopt);
+}
+
+// a was the active at offset 1000, and b and c were keeping up.
+class AfterALoss : public testing::Test {
+ protected:
+  // Absent if the first may be promoted, and otherwise the node that it waits for.
+  std::optional<std::string> awaited_by(const std::vector<const MemberRecord*>& members) {
+    const std::optional<Reason> reason = Ranking(term, members, rules, nullptr).objection(*members.front());
+    return reason ? std::optional(reason->awaited) : std::nullopt;
+  }
+
+  MemberRecord from_aof(const std::string& name) {
+    std::ranges::find(term.notes, name, &NodeNote::node)->durable = true;
+    MemberRecord member = standby(name, std::nullopt);
+    member.durable = true;
+    return member;
+  }
+
+  RankingRules rules = kRules;
+  Term term{.last = Breadcrumb{.holder = {.node = "a"}},
+            .last_active = "a",
+            .position = Position{"x", 1000},
+            .roster = {"a", "b", "c"},
+            .notes = {{.node = "a", .held = 1000}, {.node = "b", .held = 990}, {.node = "c", .held = 980}}};
+};
+
+TEST_F(AfterALoss, AStandbyThatHadStoppedKeepingUpWaitsHoweverLittleItLacks) {
+  const MemberRecord b = standby("b", Position{"x", 999});
+  EXPECT_EQ(awaited_by({&b}), std::nullopt);
+  term.notes[1].lagging = true;
+  EXPECT_EQ(objection({term, {&b}, rules, nullptr}, b), Why::not_replicating);
+  EXPECT_EQ(awaited_by({&b}), "a");
+  const MemberRecord level = standby("b", Position{"x", 1000});
+  EXPECT_EQ(awaited_by({&level}), std::nullopt);
+}
+
+TEST_F(AfterALoss, SoDoesOneThatHasLostDataSinceOrThatTheActiveNeverSaw) {
+  const MemberRecord older = standby("b", Position{"x", 989});
+  const MemberRecord unseen = standby("d", Position{"x", 999});
+  EXPECT_EQ(awaited_by({&older}), "a");
+  EXPECT_EQ(awaited_by({&unseen}), "a");
+}
+
+TEST_F(AfterALoss, TheBestSnapshotLeadsOnceEveryNodeIsBack) {
+  term.ancestors = {{"w", 400}};
+  const MemberRecord a = standby("a", Position{"w", 300});
+  const MemberRecord b = standby("b", Position{"w", 350});
+  MemberRecord c = standby("c", Position{"w", 100});
+  EXPECT_EQ(awaited_by({&b, &a}), "c");
+  EXPECT_EQ(awaited_by({&b, &a, &c}), std::nullopt);
+  EXPECT_EQ(awaited_by({&a, &b, &c}), "b");
+  c.position.reset();
+  c.has_data.reset();
+  EXPECT_EQ(awaited_by({&b, &a, &c}), "c") << "it is still loading";
+}
+
+TEST_F(AfterALoss, NobodyWaitsForANodeThatIsKnownToHoldNoMore) {
+  const MemberRecord a = standby("a", Position{"x", 300});
+  const MemberRecord b = standby("b", Position{"x", 200});
+  term.notes[2].ceiling = 301;
+  EXPECT_EQ(awaited_by({&a, &b}), "c");
+  term.notes[2].ceiling = 300;
+  EXPECT_EQ(awaited_by({&a, &b}), std::nullopt);
+}
+
+TEST_F(AfterALoss, TheLastActiveResumesFromItsAofWithNoWait) {
+  const MemberRecord a = from_aof("a");
+  const MemberRecord b = from_aof("b");
+  EXPECT_EQ(awaited_by({&a}), std::nullopt);
+  EXPECT_EQ(awaited_by({&a, &b}), std::nullopt);
+  EXPECT_EQ(awaited_by({&b, &a}), "a");
+  term.last->holder.node = "c";
+  EXPECT_EQ(awaited_by({&a, &b}), "c") << "it may have taken writes that the term never heard of";
+}
+
+TEST_F(AfterALoss, AProvedPositionGoesBeforeAnAofUnlessPaused) {
+  const MemberRecord a = from_aof("a");
+  const MemberRecord b = standby("b", Position{"x", 995});
+  EXPECT_EQ(awaited_by({&a, &b}), "b");
+  rules.paused = true;
+  EXPECT_EQ(awaited_by({&a, &b}), std::nullopt);
+}
+
+TEST_F(AfterALoss, WithTheLastActiveEmptyTheAofThatWasFreshestLeads) {
+  MemberRecord a = standby("a", std::nullopt);
+  a.has_data = false;
+  const MemberRecord b = from_aof("b");
+  const MemberRecord c = from_aof("c");
+  EXPECT_EQ(awaited_by({&b, &a, &c}), std::nullopt);
+  EXPECT_EQ(awaited_by({&c, &a, &b}), "b");
+  EXPECT_EQ(Ranking(term, {&a, &b, &c}, rules, nullptr).objection(a).value().subject, "")
+      << "no override is offered";
 }
 
 }  // namespace

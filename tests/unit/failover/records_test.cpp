@@ -47,7 +47,7 @@ TEST(Records, AMemberSurvivesTheRoundTrip) {
   const MemberRecord member{.identity = sample_breadcrumb().holder,
                             .lease = 1s,
                             .priority = 3,
-                            .role = "standby",
+                            .role = Role::standby,
                             .health = healthcheck::State::not_responding,
                             .willing = true,
                             .following = true,
@@ -58,8 +58,23 @@ TEST(Records, AMemberSurvivesTheRoundTrip) {
                             .has_data = false,
                             .replicating = true,
                             .answered = "q",
-                            .memory = Memory{"c1", sample_breadcrumb()}};
+                            .memory = Memory{"c1", sample_breadcrumb(), {}, {}, "6379"},
+                            .obstacle = "unfit",
+                            .rate_limited = true,
+                            .apart = true,
+                            .durable = true,
+                            .instance = "i",
+                            .fingerprint = "6379",
+                            .look_time = 100ms,
+                            .reports = {{"b", "j", AddressState::other_server, "why"}}};
   EXPECT_EQ(decode<MemberRecord>(encode(member)), member);
+}
+
+TEST(Records, ATermsNotesSurviveTheRoundTrip) {
+  const Term term{.closed = true,
+                  .ancestors = {{"x", 9}},
+                  .notes = {{"b", {"db2", 6379}, "6379", "i", true, true, 7, 8}, {.node = "c"}}};
+  EXPECT_EQ(decode<Term>(encode(term)), term);
 }
 
 TEST(Records, ABreadcrumbNeedsOnlyANodeAndIgnoresUnknownKeys) {

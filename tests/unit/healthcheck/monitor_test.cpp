@@ -8,14 +8,14 @@
 namespace tanist::healthcheck {
 namespace {
 
-// One letter for each round: + passed, - failed, ? not responding, ! could not run, X known dead.
-// The result has the first letter of the state after each.
+// One letter for each round: + passed, r refused, b busy, - failed, ? not responding, ! could not run, X
+// known dead. The result has the first letter of the state after each.
 std::string states_after(std::string_view rounds) {
   Counter counter(2, 3);
   std::string states;
   for (const char round : rounds) {
     round == 'X' ? counter.record_death()
-                 : counter.record(static_cast<Outcome>(std::string_view("+-?!").find(round)));
+                 : counter.record(static_cast<Outcome>(std::string_view("+rb-?!").find(round)));
     states += to_text(counter.state()).front();
   }
   return states;
@@ -26,6 +26,11 @@ TEST(Counter, FailuresEndInitializingAtFall) { EXPECT_EQ(states_after("???++"), 
 TEST(Counter, APassForgivesEarlierFailures) { EXPECT_EQ(states_after("+--+--+---"), "hhhhhhhhhu"); }
 TEST(Counter, FailuresOfAllKindsAddUpAndTheLatestNamesTheState) {
   EXPECT_EQ(states_after("+-?!-?"), "hhhmun");
+}
+TEST(Counter, AnAnswerThatProvesLifeIsNoFailure) {
+  EXPECT_EQ(states_after("+bbb++"), "hhhddh");
+  EXPECT_EQ(states_after("+??b??r???"), "hhhddddddn");
+  EXPECT_EQ(states_after("+???b"), "hhhnd");
 }
 TEST(Counter, RisingNeedsPassesInARow) { EXPECT_EQ(states_after("---+-++--"), "iiuuuuhhh"); }
 TEST(Counter, DeathCountsAtOnceAndForfeitsPasses) { EXPECT_EQ(states_after("+X+X++"), "hnnnnh"); }

@@ -1,4 +1,4 @@
-#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 
 #include "controller/doctor/diagnosis.h"
 #include "controller/http/doctor_bodies.h"
@@ -6,15 +6,13 @@
 namespace tanist::controller {
 namespace {
 
-using testing::HasSubstr;
-
 // Nodes a, b and c, each with a member. a is active, and is the one that is asked.
 class Doctor : public testing::Test {
  protected:
   struct Host {
     config::Settings settings;
     Bulletin bulletin;
-    std::vector<BrokenHook> broken;
+    FileTroubles files;
   };
 
   Doctor() {
@@ -43,10 +41,16 @@ class Doctor : public testing::Test {
     Survey survey{.ensemble = ensemble};
     for (auto& [name, host] : hosts) {
       host.bulletin.settings = std::make_shared<config::Settings>(host.settings);
-      survey.checkups[name] =
-          decode_checkup(encode_checkup(check_up(host.bulletin, host.broken, {}))).value();
+      survey.checkups[name] = decode_checkup(encode_checkup(check_up(host.bulletin, host.files, {}))).value();
     }
     return decode_diagnosis(encode_diagnosis(diagnose(hosts["a"].bulletin, survey, {}))).value();
+  }
+
+  // The node and the code of the first problem.
+  std::string problem() {
+    const Diagnosis diagnosis = ask();
+    const auto found = std::ranges::find(diagnosis.findings, Severity::problem, &Finding::severity);
+    return found != diagnosis.findings.end() ? found->node + ":" + found->code : "";
   }
 
   void fence_with(const std::vector<config::Fencer>& list) {
@@ -64,7 +68,7 @@ TEST_F(Doctor, AddsUpTheTimingsOfTheNodesThatWouldAct) {
   EXPECT_EQ(diagnosis.successor, "b");
   EXPECT_EQ(diagnosis.outages.at(0).total(), 4080ms + 200ms + 2s + 30s);
   EXPECT_EQ(diagnosis.outages.at(1).total(), 3500ms + 1s + 2s + 30s);
-  EXPECT_THAT(diagnosis.summary, HasSubstr("within 36.5s"));
+  EXPECT_EQ(diagnosis.worst_outage(), 36500ms);
 }
 
 TEST_F(Doctor, WaitsOutAnActiveThatCannotKillAndEveryFencerBeforeTheLease) {
@@ -78,7 +82,7 @@ TEST_F(Doctor, AFencerThatNeedsTheVictimsHostIsNotEnough) {
   const config::Fencer power{config::CommandFencer{}, 1s};
   const config::Fencer ssh{config::SshFencer{}, 1s};
   fence_with({{config::PeerFencer{}, 1s}, ssh, {config::GroupFencer{{power, ssh}}, 2s}});
-  EXPECT_THAT(ask().summary, HasSubstr("tanist fence --confirm a"));
+  EXPECT_EQ(problem(), "b:cannot_fence");
   fence_with({{config::SshFencer{}, 1s, {{"a", config::SshFencer{.host = "hypervisor"}}}}});
   EXPECT_EQ(ask().successor, "b");
 }
@@ -94,21 +98,21 @@ TEST_F(Doctor, OnlyAStandbysFencerAgainstTheActiveCounts) {
 }
 
 TEST_F(Doctor, OnlyTheHooksThatAFailoverRunsAreProblems) {
-  hosts["a"].broken = {{"promote", "is gone"}};
-  hosts["b"].broken = {{"demote", "is gone"}};
+  hosts["a"].files.hooks = {{"promote", "is gone"}};
+  hosts["b"].files.hooks = {{"demote", "is gone"}};
   const Diagnosis before = ask();
   EXPECT_EQ(before.successor, "b");
-  hosts["b"].broken = hosts["a"].broken;
+  hosts["b"].files.hooks = hosts["a"].files.hooks;
   EXPECT_EQ(ask().successor, "c");
   EXPECT_EQ(ask().worst_outage(), before.worst_outage() + 12200ms) << "b has its try first";
-  hosts["a"].broken = {{"demote", "is gone"}};
-  EXPECT_EQ(ask().summary, "a: The demote hook cannot run: is gone.");
+  hosts["a"].files.hooks = {{"demote", "is gone"}};
+  EXPECT_EQ(problem(), "a:hook_missing");
 }
 
 TEST_F(Doctor, TheQuorumMustOutliveTheActivesHost) {
   ensemble.members[2].mode = "unreachable";
   ensemble.members.push_back({4, {"d", 2181}, true, "observer"});
-  EXPECT_THAT(ask().summary, HasSubstr("2 of 3 voters serve, so the quorum would be lost with a's host."));
+  EXPECT_EQ(problem(), ":quorum_at_risk");
   ensemble.members[0].address.host = "elsewhere";
   EXPECT_EQ(ask().successor, "b");
   ensemble.voters = 5;
@@ -119,7 +123,48 @@ TEST_F(Doctor, AStalledStandbyOrAStrayWriterRulesItOut) {
   hosts["b"].bulletin.live_until = Instant::min();
   EXPECT_EQ(ask().successor, "c");
   hosts["a"].bulletin.prospects.writers = {"b"};
-  EXPECT_THAT(ask().summary, HasSubstr("b: Its service may be taking writes"));
+  EXPECT_EQ(problem(), "b:other_service_active");
+}
+
+TEST_F(Doctor, AStandbyThatTheElectionWouldOnlyJustTakeIsNoPromise) {
+  hosts["b"].bulletin.prospects.weakness = Reason{Why::not_yet_following};
+  EXPECT_EQ(ask().successor, "c");
+  hosts["c"].bulletin.prospects.obstacle = Reason{Why::address_unreachable};
+  EXPECT_EQ(problem(), "b:not_yet_following");
+}
+
+TEST_F(Doctor, HoldsTheHooksTimesAgainstTheLease) {
+  hosts["a"].settings.hooks.demote = hosts["a"].settings.hooks.role = Command{};
+  HookTimes& times = hosts["a"].bulletin.prospects.service.hook_times;
+  times = {.look = 400ms, .slowest = 5s};
+  EXPECT_EQ(problem(), "") << "a slow promotion says nothing of the demotion";
+  times.look = 600ms;
+  EXPECT_EQ(problem(), "a:hooks_too_slow");
+  times.demote = 100ms;
+  EXPECT_EQ(problem(), "");
+}
+
+TEST_F(Doctor, AnActiveThatCannotBeDemotedOrKeepItsStateIsAProblem) {
+  Host& active = hosts["a"];
+  active.files.state_directory = "no space left";
+  EXPECT_EQ(problem(), "a:state_unwritable");
+  active.bulletin.prospects.service.hazards = {"It takes writes as a replica."};
+  EXPECT_EQ(problem(), "a:unsafe_setting");
+  active.bulletin.prospects.service.denied = "REPLICAOF";
+  EXPECT_EQ(problem(), "a:commands_denied");
+}
+
+TEST_F(Doctor, StatesTheLossOrThatItIsUnknown) {
+  std::optional<std::int64_t>& lag = hosts["a"].bulletin.status.nodes.at(1).lag;
+  lag = 120;
+  EXPECT_EQ(ask().loss.lag, 120);
+  EXPECT_EQ(ask().loss.unit, "bytes");
+  EXPECT_EQ(ask().loss.window, 5s + 1s + 4s);
+  lag.reset();
+  EXPECT_EQ(ask().loss.lag, std::nullopt);
+  EXPECT_EQ(ask().loss.window, std::nullopt);
+  hosts["a"].bulletin.prospects.synchronous = true;
+  EXPECT_EQ(ask().loss.window, 0s);
 }
 
 }  // namespace

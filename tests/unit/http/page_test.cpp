@@ -7,7 +7,7 @@ namespace {
 
 // With `text` in every place that a user, a hook or another node can fill.
 std::string page_with(const std::string& text) {
-  const NodeStatus node{.node = text, .address = {text, 1}, .role = text};
+  const NodeStatus node{.node = text, .address = {text, 1}};
   const HistoryEntry entry{.kind = text,
                            .at = text,
                            .from = text,
@@ -23,7 +23,7 @@ std::string page_with(const std::string& text) {
                                      .history = std::make_shared<std::vector<HistoryEntry>>(1, entry)},
                           .prospects = {.absent = {text}}};
   return status_page(bulletin, {.ensemble = {{{1, {text, 1}, false, text}}}},
-                     {.summary = text, .findings = {{Severity::warning, text, text, text}}}, 0)
+                     {.summary = text, .findings = {{Severity::warning, text, text, text, text}}}, 0)
       .body;
 }
 

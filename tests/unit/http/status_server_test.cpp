@@ -50,7 +50,7 @@ class Http : public testing::Test {
     settings.status.listen.port = server->port();
   }
 
-  void publish(const std::string& role, healthcheck::State health, Instant until) {
+  void publish(Role role, healthcheck::State health, Instant until) {
     server->publish(
         {.self = {.role = role, .health = health}, .active_until = until, .standby_until = until});
   }
@@ -89,7 +89,7 @@ TEST_F(Http, LivenessFollowsTheLastStatusAndTheLongerTimeout) {
 
 TEST_F(Http, MetricsEscapeNamesAndLeaveOutWhatIsUnknown) {
   server->publish_fencers({{1, "ssh", "b\"\n\\", Readiness::failing, "no route"}});
-  publish("standby", healthcheck::State::healthy, {});
+  publish(Role::standby, healthcheck::State::healthy, {});
   const std::string answer = send("GET /metrics HTTP/1.1\r\n\r\n").read_through();
   EXPECT_THAT(answer, HasSubstr("Content-Type: text/plain; version=0.0.4"));
   EXPECT_THAT(answer, HasSubstr("tanist_role{role=\"standby\"} 1\n"));
@@ -109,14 +109,15 @@ TEST_F(Http, BalancerRoutesFollowRoleHealthAndTheClock) {
   };
   EXPECT_EQ(passing("GET"), "");
   for (const char* method : {"GET", "HEAD", "OPTIONS"}) {
-    publish("active", healthcheck::State::healthy, kNever);
+    publish(Role::active, healthcheck::State::healthy, kNever);
     EXPECT_EQ(passing(method), "/active/primary/health");
-    publish("standby", healthcheck::State::healthy, kNever);
+    publish(Role::standby, healthcheck::State::healthy, kNever);
     EXPECT_EQ(passing(method), "/standby/replica/health");
   }
-  for (const char* role : {"active", "standby"}) {
+  for (const Role role : {Role::active, Role::standby}) {
     publish(role, healthcheck::State::unhealthy, kNever);
-    EXPECT_EQ(passing("GET"), "");
+    EXPECT_EQ(passing("GET"), role == Role::active ? "/active/primary" : "")
+        << "an active that stays gets its clients";
     const Instant end = Clock::now() + 20ms;
     publish(role, healthcheck::State::healthy, end);
     std::this_thread::sleep_until(end);
@@ -135,19 +136,19 @@ TEST_F(Http, PatronisRoutesMeanWhatTheyDoThere) {
     }
     return paths;
   };
-  const auto become = [&](const char* role, std::optional<std::int64_t> lag) {
+  const auto become = [&](Role role, std::optional<std::int64_t> lag) {
     server->publish({.self = {.role = role, .health = healthcheck::State::healthy, .lag = lag},
                      .active_until = kNever,
                      .standby_until = kNever});
   };
   for (const char* method : {"GET", "HEAD", "OPTIONS"}) {
-    become("active", {});
+    become(Role::active, {});
     EXPECT_EQ(passing(method), " / /master /leader /read-write /read-only /read-only?lag=0 /readiness");
-    become("standby", 1024);
+    become(Role::standby, 1024);
     EXPECT_EQ(passing(method), " /replica?lag=1kB /read-only /readiness");
-    become("standby", {});
+    become(Role::standby, {});
     EXPECT_EQ(passing(method), " /read-only /readiness");
-    become("fencing", 0);
+    become(Role::fencing, 0);
     EXPECT_EQ(passing(method), "");
   }
   EXPECT_EQ(code("OPTIONS / HTTP/1.1\r\nHost: a\r\n\r\n"), 503);
@@ -200,9 +201,9 @@ TEST_F(Http, ASilentNodeHoldsUpTheDoctorButNoBalancer) {
 
 TEST_F(Http, TheClientReadsWhatWasPublished) {
   EXPECT_THAT(fetch_status(settings.status).json, HasSubstr(R"("active":null)"));
-  EXPECT_EQ(fetch_status(settings.status).status.self.role, "starting");
-  const NodeStatus other{"b", {"::1", 1}, {"b", 2},  "standby", healthcheck::State::not_responding,
-                         5,   true,       1LL << 60, 3};
+  EXPECT_EQ(fetch_status(settings.status).status.self.role, Role::starting);
+  const NodeStatus other{"b",  {"::1", 1}, {"b", 2}, Role::standby, healthcheck::State::not_responding, 5,
+                         true, 1LL << 60,  3};
   server->publish({.cluster = "orders",
                    .self = {.node = "a"},
                    .reason = "bad \xff \"byte\"",
