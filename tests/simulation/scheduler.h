@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -47,6 +48,9 @@ class Scheduler {
 
   void record(std::string_view actor, std::string_view event);
   [[nodiscard]] const std::string& timeline() const { return timeline_; }
+  // Something that is worth knowing the frequency of over many seeds.
+  void tally(const std::string& what) { ++tallies_[what]; }
+  [[nodiscard]] const std::map<std::string, std::uint64_t>& tallies() const { return tallies_; }
   // Also prints each line as it is recorded, so that it survives an abort.
   void echo_timeline() { echo_ = true; }
 
@@ -65,6 +69,7 @@ class Scheduler {
   std::uint64_t scheduled_ = 0;
   std::uint64_t steps_ = 0;
   std::string timeline_;
+  std::map<std::string, std::uint64_t> tallies_;
   bool echo_ = false;
 };
 

@@ -45,6 +45,7 @@ int simulate(std::string_view program, const Arguments& arguments, Scenario scen
   std::signal(SIGABRT, report_abort);
   std::uint64_t failures = 0;
   std::uint64_t steps = 0;
+  std::map<std::string, std::uint64_t> seeds_with;
   for (std::uint64_t seed = arguments.first; seed <= arguments.last; ++seed) {
     abort_message = fmt::format("seed {} aborted\n", seed);
     Scheduler scheduler(seed);
@@ -58,7 +59,9 @@ int simulate(std::string_view program, const Arguments& arguments, Scenario scen
       std::fflush(stdout);
     }
     steps += scheduler.steps();
+    for (const auto& [what, times] : scheduler.tallies()) ++seeds_with[what];
   }
+  for (const auto& [what, seeds] : seeds_with) fmt::print("in {} seeds: {}\n", seeds, what);
   fmt::print("{} seeds, {} steps, {} failed\n", arguments.last - arguments.first + 1, steps, failures);
   if (failures > 0 && !arguments.timeline) fmt::print("To replay one: {} --seeds SEED --timeline\n", program);
   return failures == 0 ? 0 : 1;

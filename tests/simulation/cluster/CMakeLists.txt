@@ -1,8 +1,8 @@
 tanist_library(cluster_simulation
-  SOURCES cluster_scenario.cpp model_fencers.cpp model_hooks.cpp model_pledges.cpp model_service.cpp
+  SOURCES cluster_scenario.cpp drill.cpp model_calls.cpp model_fencers.cpp model_hooks.cpp model_pledges.cpp model_service.cpp
           nemesis.cpp nemesis_ensemble.cpp node.cpp referee.cpp simulated_client.cpp simulated_cluster.cpp
           simulated_guard.cpp simulated_sidecar.cpp
-  USES tanist_simulation tanist_client tanist_failover tanist_guard tanist_healthcheck)
+  USES tanist_simulation tanist_client tanist_doctor tanist_failover tanist_guard tanist_healthcheck)
 
 add_executable(simulate_cluster main.cpp)
 target_link_libraries(simulate_cluster PRIVATE tanist_cluster_simulation)
@@ -12,5 +12,5 @@ set_tests_properties(simulation.cluster PROPERTIES TIMEOUT 900)
 
 tanist_test(cluster_stories
   SOURCES coordination_failures_test.cpp election_test.cpp history_test.cpp host_failures_test.cpp
-          failsafe_test.cpp pause_test.cpp
+          failsafe_test.cpp harm_test.cpp pause_test.cpp
   USES tanist_cluster_simulation)

@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "tests/simulation/cluster/drill.h"
 #include "tests/simulation/cluster/nemesis.h"
 
 namespace tanist::simulation {
@@ -11,12 +12,14 @@ namespace {
 
 using controller::Why;
 
-constexpr Duration kFaultyTime = 4 * kLease;
-// A session is given up after 4 leases, and the longest back-off is 8 s.
-constexpr Duration kRecoveryLimit = 20s;
+constexpr int kFaultyLeases = 4;
+// A session is given up after 4 leases, and a wiped ensemble waits 6 for its nodes. The longest back-off is 8
+// s.
+constexpr int kRecoveryLeases = 12;
+constexpr Duration kRecoveryTime = 14s;
 constexpr Duration kRateLimitWindow = 60s;
 // How long an operator watches a status that does not change before doing as it says.
-constexpr Duration kOperatorPatience = 2 * kLease;
+constexpr int kOperatorLeases = 2;
 
 template <typename T>
 T one_of(Random& random, std::initializer_list<T> choices) {
@@ -39,6 +42,10 @@ ClusterPlan random_plan(Random& random) {
                    .placement = one_of(random, {embedded, embedded, same_host, apart})};
   if (random.chance(0.5)) plan.service = {false, random.chance(0.7), random.chance(0.7), random.chance(0.6)};
   plan.service.synchronous = random.chance(0.4);
+  plan.service.durable = plan.service.redis && random.chance(0.3);
+  const auto lease = one_of<Duration>(random, {kLease, kLease, kLease, kLease, kLease, 1500ms, 2s, 4s});
+  plan.settings.coordination.session_timeout = lease;
+  plan.member = member_options(lease);
   plan.origin = one_of(random, {plan.service.tells_role() ? primary : standbys_with_data, standbys_with_data,
                                 plan.service.redis ? primary : empty_standbys});
   plan.priorities = {100, one_of(random, {50, 100, 100, 200}), one_of(random, {0, 100, 100, 200})};
@@ -61,33 +68,48 @@ std::string describe_plan(const ClusterPlan& plan) {
   constexpr std::array kFencers{" peer", " lease", " command"};
   const ServiceKind& kind = plan.service;
   std::string text = fmt::format(
-      "{} nodes, {} members {}; {}synchronous {}{}{}{}, timeout {}; priorities {} {} {}; fencers", plan.nodes,
-      plan.members, kPlacements.at(static_cast<std::size_t>(plan.placement)), kind.synchronous ? "" : "a",
-      kind.redis ? "Redis" : "hooks", kind.role_hook ? " +role" : "", kind.position_hook ? " +position" : "",
-      kind.kill_hook ? " +kill" : "", to_text(plan.settings.hooks.timeout), plan.priorities[0],
-      plan.priorities[1], plan.priorities[2]);
+      "{} nodes, {} members {}; {}synchronous {}{}{}{}{}, lease {}, timeout {}; priorities {} {} {}; fencers",
+      plan.nodes, plan.members, kPlacements.at(static_cast<std::size_t>(plan.placement)),
+      kind.synchronous ? "" : "a", kind.redis ? "Redis" : "hooks", kind.role_hook ? " +role" : "",
+      kind.position_hook ? " +position" : "", kind.kill_hook ? " +kill" : "", kind.durable ? " +AOF" : "",
+      to_text(plan.settings.coordination.session_timeout), to_text(plan.settings.hooks.timeout),
+      plan.priorities[0], plan.priorities[1], plan.priorities[2]);
   for (const config::Fencer& fencer : plan.settings.fencing) text += kFencers.at(fencer.method.index());
   return text + (plan.settings.failover.failsafe ? "; failsafe" : "");
 }
 
 bool needs_override(const Node& node) {
   return node.why() == Why::no_position || node.why() == Why::too_far_behind ||
-         node.why() == Why::lacks_last_writes || node.why() == Why::unrelated_data;
+         node.why() == Why::lacks_last_writes || node.why() == Why::unrelated_data ||
+         node.why() == Why::not_replicating;
 }
 
-// Does what the nodes' statuses tell an operator to do, if they all wait for one.
-void follow_advice(SimulatedCluster& cluster) {
+bool stays_apart(const Node& node) {
+  return node.why() == Why::foreign_data || node.why() == Why::other_cluster;
+}
+
+// Does what the nodes' statuses tell an operator to do, where the referee can show that no sidecar could.
+void follow_advice(Scheduler& scheduler, SimulatedCluster& cluster) {
   std::deque<Node>& nodes = cluster.nodes();
   for (Node& node : nodes) {
-    if (node.why() != Why::foreign_data) continue;
-    node.crash_service();
-    node.start_service(ModelService::Data::none);
+    const std::optional<controller::Memory>& memory = node.machine.memory;
+    const auto disagrees = [&](const Node& other) {
+      return other.machine.memory && other.machine.memory->cluster_id != memory->cluster_id;
+    };
+    if (node.why() == Why::cannot_save) node.reload(*node.machine.settings);  // There is room again.
+    if (!stays_apart(node) || (memory && std::ranges::none_of(nodes, disagrees))) continue;
+    scheduler.tally(memory ? "operator: emptied a node of another cluster"
+                           : "operator: emptied a node that had never joined");
+    node.replace_host();
   }
   const auto waits = [](const Node& node) {
-    return needs_override(node) || node.why() == Why::never_promoted;
+    return node.sidecar_running() && (needs_override(node) || node.why() == Why::never_promoted);
   };
   const auto chosen = std::ranges::find_if(nodes, needs_override);
   if (chosen == nodes.end() || !std::ranges::all_of(nodes, waits)) return;
+  const std::optional<std::string> need = cluster.referee().need_for_override();
+  if (!need) return;
+  scheduler.tally("operator: override, since " + *need);
   cluster.referee().allow_data_loss();
   chosen->ask_for_handover({chosen->name(), true});
 }
@@ -95,7 +117,7 @@ void follow_advice(SimulatedCluster& cluster) {
 void require_recovery(Scheduler& scheduler, SimulatedCluster& cluster, Nemesis& nemesis) {
   std::deque<Node>& nodes = cluster.nodes();
   const Instant healed_at = scheduler.now();
-  Instant advice_at = healed_at + kOperatorPatience;
+  Instant advice_at = healed_at + kOperatorLeases * cluster.lease();
   std::size_t acknowledged = std::numeric_limits<std::size_t>::max();
   for (;;) {
     // A sidecar that was told to stop, or a service that its guard killed, may go down after the healing.
@@ -105,11 +127,12 @@ void require_recovery(Scheduler& scheduler, SimulatedCluster& cluster, Nemesis& 
     if (in_order && cluster.referee().acknowledged() > acknowledged) return;
     acknowledged = in_order ? cluster.referee().acknowledged() : std::numeric_limits<std::size_t>::max();
     if (scheduler.now() >= advice_at) {
-      follow_advice(cluster);
-      advice_at += kOperatorPatience;
+      follow_advice(scheduler, cluster);
+      advice_at += kOperatorLeases * cluster.lease();
     }
     const auto limited = [](const Node& node) { return node.times_said(Why::rate_limited) > 0; };
-    const Duration limit = kRecoveryLimit + (std::ranges::any_of(nodes, limited) ? kRateLimitWindow : 0s);
+    const Duration limit = kRecoveryTime + kRecoveryLeases * cluster.lease() +
+                           (std::ranges::any_of(nodes, limited) ? kRateLimitWindow : 0s);
     if (scheduler.now() > healed_at + limit) break;
   }
   for (const Node& node : nodes) node.machine.record("Status: " + node.status().reason);
@@ -127,14 +150,21 @@ void run_cluster_scenario(Scheduler& scheduler) {
   cluster.boot_all();
   if (cluster.plan().settings.failover.failsafe && cluster.plan().nodes == 3 && random.chance(0.4)) {
     cluster.nodes().back().kill_sidecar();  // So that it joins later, perhaps unseen by the active.
-    require(cluster.run_until([&] { return cluster.active() != nullptr; }, 3 * kLease),
+    require(cluster.run_until([&] { return cluster.active() != nullptr; }, 3 * cluster.lease()),
             "progress: no first active");
     cluster.run_for(kLease / 10);
   } else if (cluster.plan().origin == ClusterPlan::Origin::primary || random.chance(0.7)) {
     // Standbys cannot know of a primary that is cut off before its sidecar has registered.
-    require(cluster.run_until([&] { return cluster.in_order(); }, 3 * kLease), "progress: no first active");
+    require(cluster.run_until([&] { return cluster.in_order(); }, 3 * cluster.lease()),
+            "progress: no first active");
   }
-  nemesis.run_for(kFaultyTime);
+  if (cluster.in_order() && random.chance(0.1)) {
+    run_drill(scheduler, cluster);
+  } else {
+    // In a calm spell, the first writes become guaranteed.
+    if (random.chance(0.3)) cluster.run_for(2 * cluster.lease());
+    nemesis.run_for(kFaultyLeases * cluster.lease());
+  }
   require_recovery(scheduler, cluster, nemesis);
   for (const Node& node : cluster.nodes()) {
     require(node.times_said(Why::twin_refused) == 0, "identity: {} takes itself for a twin", node.name());

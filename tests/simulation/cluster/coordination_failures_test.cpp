@@ -177,7 +177,7 @@ TEST_P(CoordinationFailure, ALongFreezeOfEveryLinkStartsNoFenceDuel) {
 
 TEST_P(CoordinationFailure, ASynchronousServiceLosesNothingToPartitionsKillsAndPauses) {
   plan.service.synchronous = true;
-  plan.settings.failover.max_per_minute = 0;
+  plan.settings.failover.max_per_minute = 1000;
   start();
   for (int round = 0; round < 9; ++round) {
     Node& active = *cluster->active();

@@ -145,10 +145,14 @@ TEST_P(Election, TheRateLimitStopsFlappingButLetsTheLastActiveResume) {
   }
   active->machine.ailments.probe = Mischief::hang;
   cluster->run_for(5 * kLease);
+  EXPECT_EQ(active->why(), Why::no_fit_successor);
+  active->crash_service();
+  cluster->run_for(kLease);
   EXPECT_EQ(cluster->active(), nullptr);
   EXPECT_EQ(all_said(Why::rate_limited), 2);
 
   active->machine.ailments = {};
+  active->start_service();
   EXPECT_EQ(&await_order(), active);
 }
 

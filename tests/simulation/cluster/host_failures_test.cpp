@@ -76,7 +76,7 @@ TEST_P(HostFailure, AHealthCheckThatHangsCountsAsAFailure) {
   start();
   a().machine.ailments.probe = Mischief::hang;
   await_active_other_than(a());
-  EXPECT_EQ(a().times_said(Why::unhealthy), 1);
+  EXPECT_EQ(a().times_said(Why::moving_for_health), 1);
 }
 
 TEST_P(HostFailure, APromoteHookThatHangsIsEndedAndAnotherNodeTakesOver) {
@@ -203,7 +203,7 @@ TEST_P(HostFailure, SlowPromotionsAndQuickDemotionsNeverOverlap) {
   plan.service = all_hooks();
   plan.nodes = 2;
   plan.settings.hooks.timeout = 2 * kLease;
-  plan.settings.failover.max_per_minute = 0;
+  plan.settings.failover.max_per_minute = 1000;
   start();
   for (Node& node : cluster->nodes()) node.machine.ailments.promote = Mischief::late;
   for (int flip = 0; flip < 50; ++flip) {
@@ -257,7 +257,7 @@ TEST_P(HostFailure, TheDemoteHookRunsEvenForADeadService) {
 }
 
 TEST_P(HostFailure, NoStepOfAHandoverOrTakeoverIsADeadEndWhenEverySidecarCrashesThere) {
-  plan.settings.failover.max_per_minute = 0;
+  plan.settings.failover.max_per_minute = 1000;
   start();
   for (const Why step :
        {Why::awaiting_successor, Why::draining, Why::handing_over, Why::released, Why::claiming_free_lock,

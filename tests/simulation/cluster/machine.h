@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,8 +31,9 @@ inline Endpoint endpoint_at(HostId host, int port) {
 }
 inline HostId host_of(const Endpoint& endpoint) { return std::stoi(endpoint.host); }
 
-// `late` ends just within the timeout. `lie` exits 0 with nothing done.
-enum class Mischief { none, fail, hang, late, lie };
+// `late` ends just within the timeout. `lie` exits 0 with nothing done. The last two are for a promotion that
+// no timeout bounds: `slow` is long and shows its progress, and `stuck` never ends.
+enum class Mischief { none, fail, hang, late, lie, slow, stuck };
 
 // What is wrong on a host until somebody puts it right.
 struct Ailments {
@@ -41,6 +43,7 @@ struct Ailments {
   Mischief look{};
   Mischief probe{};
   Mischief command_fencer{};
+  controller::SavedData::Outcome saving{};
   bool kill_fails = false;
   bool replication_stalls = false;
 
@@ -69,6 +72,9 @@ struct Machine {
   HostClock clock{scheduler};
 
   // The state directory.
+  int installations = 0;
+  Instant disk_hangs_until;
+  std::set<std::int64_t> saved_writes;
   std::optional<controller::Memory> memory;
   std::optional<controller::GuardMarker> guard_marker;
   std::vector<controller::Killed> guard_kills;  // Those that no sidecar has heard of.
@@ -77,7 +83,16 @@ struct Machine {
   Ailments ailments;
   MishapPlan mishaps;
 
+  std::function<Machine*(HostId)> find_machine;  // Null for a host that has no node.
+
   // For the referee.
+  std::function<void()> on_kill;  // Just before it takes effect.
+  // After a write to the term znode has committed.
+  std::function<void(const wire::Stat&, const std::string& tenure, Instant asked_at)> on_term_written;
+  std::optional<controller::Arm> grant;  // The latest, until its sidecar hears of a confirmed demotion.
+  bool save_was_impossible = false;
+  bool promotion_progresses = false;
+  int followed_run = 0;  // The run of the server that the guard last told this one to follow.
   std::function<void(controller::Epoch)> on_promotion;  // Just before it takes effect.
   std::function<void(const controller::Reason&)> on_announcement;
   std::vector<Announcement> announcements;

@@ -21,7 +21,7 @@ void ModelFencers::answer(const controller::AnswerPeer& answer) {
 }
 
 void ModelFencers::run(const controller::RunFencer& run) {
-  const config::Fencer& fencer = machine_.settings->fencing.at(run.index);
+  const config::Fencer& fencer = *run.fencer;
   const HostId victim = host_of(run.target.address);
   const std::uint64_t id = run.id;
   running_[id];

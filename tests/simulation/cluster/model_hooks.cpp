@@ -6,6 +6,23 @@ namespace tanist::simulation {
 
 using controller::TaskKind;
 
+namespace {
+
+constexpr HostId kLastNodeHost = 20;
+
+int attached_replicas(const Machine& machine) {
+  int count = 0;
+  for (HostId host = 1; host <= kLastNodeHost; ++host) {
+    const Machine* other = machine.find_machine(host);
+    if (other != nullptr && other->service.linked() &&
+        other->service.upstream() == machine.settings->node.address)
+      ++count;
+  }
+  return count;
+}
+
+}  // namespace
+
 ModelHooks::ModelHooks(Machine& machine, std::shared_ptr<Process> process, Report report)
     : machine_(machine),
       service_(machine.service),
@@ -24,11 +41,19 @@ void ModelHooks::look() {
   const ServiceKind& kind = service_.kind();
   const Mischief mischief = kind.tells_role() || kind.tells_position() ? machine_.ailments.look : Mischief{};
   controller::Look look{service_.observe()};
-  look.process = look.observation.instance;
+  if (kind.redis && service_.running()) {
+    look.observation.killable = !service_.busy() || can_kill();
+    if (service_.busy()) look.failure = "it is busy";
+  }
+  if (!look.observation.instance.empty()) {
+    look.process = std::to_string(service_.run());
+    look.observation.saved = saved_;
+    if (saving_) look.observation.activity = "is being saved aside";
+    if (service_.primary()) look.observation.replicas = attached_replicas(machine_);
+  }
   if (mischief == Mischief::fail || mischief == Mischief::hang) {
     look = {{.killable = can_kill()}, kind.tells_role() ? "the service did not say" : ""};
   }
-  look.observation.closed = look.observation.role == controller::ServiceRole::unknown && !service_.running();
   look.observation.closed = demote_failed_ && !service_.running();
   process_->after(time_taken(mischief), [this, count = ++looks_, run = service_.run(), look] {
     if (count != looks_) return;
@@ -50,6 +75,13 @@ Mischief ModelHooks::mischief_for(TaskKind kind) const {
   const Ailments& ailments = machine_.ailments;
   if (kind == TaskKind::detach && !service_.kind().redis) return Mischief::none;
   if (!service_.running() && !demotes(kind)) return Mischief::fail;
+  if (kind == TaskKind::relieve || kind == TaskKind::resume) return Mischief::none;
+  if (service_.kind().redis && service_.running()) {
+    const bool ends_script = kind == TaskKind::demote && service_.habits.script == Habits::Script::reading;
+    const bool needless = kind == TaskKind::demote && !service_.primary();
+    if ((service_.busy() && !ends_script) || (service_.habits.denies && !needless)) return Mischief::fail;
+  }
+  if (kind == TaskKind::hold || kind == TaskKind::save) return Mischief::none;
   if (kind == TaskKind::promote) return ailments.promote;
   if (kind == TaskKind::follow || kind == TaskKind::detach) return ailments.follow;
   // Nothing could tell that the pause of a drain was a lie.
@@ -62,20 +94,63 @@ void ModelHooks::perform(const controller::Task& task) {
   ++machine_.tasks_run;
   Random& random = machine_.scheduler.random();
   const Mischief mischief = mischief_for(task.kind);
+  if (task.kind == TaskKind::promote || task.kind == TaskKind::follow) saving_ = false;
+  if (task.kind == TaskKind::follow)
+    run_to_follow_ = machine_.find_machine(host_of(task.active_address))->service.run();
+  if (mischief == Mischief::stuck) return;
+  if (mischief == Mischief::slow) {
+    ++tasks_;
+    const config::Settings& settings = *machine_.settings;
+    return promote_slowly(machine_.scheduler.now() + 3 * settings.hooks.timeout +
+                          3 * settings.coordination.session_timeout / 2);
+  }
   const Duration span = time_taken(mischief);
   const bool ok = mischief != Mischief::fail && mischief != Mischief::hang;
   // A promotion that fails may have done its work all the same.
-  const bool works = ok ? mischief != Mischief::lie : task.kind == TaskKind::promote && random.chance(0.5);
+  const bool heard = !service_.kind().redis || (!service_.busy() && !service_.habits.denies);
+  const bool works =
+      ok ? mischief != Mischief::lie : task.kind == TaskKind::promote && heard && random.chance(0.5);
   if (!works && demotes(task.kind) && !can_kill()) note_thwarted_demotion();
 
   const std::uint64_t count = ++tasks_;
   process_->after(random.between(0s, span), [this, count, works] {
     if (count == tasks_ && works) take_effect(*task_);
   });
-  process_->after(span, [this, count, ok] {
+  process_->after(span, [this, count, ok, refused = mischief == Mischief::fail] {
     if (count != tasks_) return;
-    if (!ok || (!service_.running() && !demotes(task_->kind))) return end_task({.detail = "the hook failed"});
+    if (!ok || (!service_.running() && !demotes(task_->kind)))
+      return end_task({.detail = "the hook failed", .refused = refused});
     end_task({.ok = true, .demoted = task_->kind == TaskKind::drain && demotes(task_->kind)});
+  });
+}
+
+void ModelHooks::promote_slowly(Instant until) {
+  machine_.promotion_progresses = true;
+  process_->after(machine_.settings->hooks.timeout / 2, [this, until, count = tasks_] {
+    if (count != tasks_) return;
+    if (service_.running() && machine_.scheduler.now() < until) {
+      report_(controller::guard_event::TaskProgressed{});
+      if (count == tasks_) promote_slowly(until);
+      return;
+    }
+    take_effect(*task_);
+    end_task({.ok = service_.running(), .detail = service_.running() ? "" : "the service died"});
+  });
+}
+
+void ModelHooks::save() {
+  using Outcome = controller::SavedData::Outcome;
+  saving_ = true;
+  process_->after(machine_.scheduler.random().between(5ms, 300ms), [this, count = ++saves_,
+                                                                    run = service_.run()] {
+    if (count != saves_ || !std::exchange(saving_, false)) return;
+    const Outcome outcome =
+        service_.running() && service_.run() == run ? machine_.ailments.saving : Outcome::failed;
+    if (outcome == Outcome::saved)
+      machine_.saved_writes.insert(service_.writes().begin(), service_.writes().end());
+    machine_.save_was_impossible |= outcome == Outcome::impossible;
+    saved_ = {.id = std::to_string(count), .outcome = outcome, .path = "saved", .cause = "there is no room"};
+    report_(controller::guard_event::ServiceChanged{});
   });
 }
 
@@ -87,11 +162,20 @@ void ModelHooks::take_effect(const controller::Task& task) {
     machine_.record("(the service takes writes)");
   } else if (demotes(task.kind)) {
     if (service_.primary()) machine_.record("(the service is demoted)");
-    service_.demote();
+    service_.end_harmless_script();
+    if (!service_.habits.denies) service_.demote();
   } else if (task.kind == TaskKind::drain) {
     service_.pause_writes();
   } else if (task.kind == TaskKind::follow) {
+    if (service_.kind().redis && service_.primary()) return;  // The preset asks the role first.
     service_.follow(task.active_address);
+    machine_.followed_run = run_to_follow_;
+  } else if (task.kind == TaskKind::hold || task.kind == TaskKind::resume) {
+    service_.hold_writes(task.kind == TaskKind::hold);
+  } else if (task.kind == TaskKind::relieve) {
+    service_.end_harmless_script();
+  } else if (task.kind == TaskKind::save) {
+    save();
   } else if (service_.kind().redis && !service_.primary()) {
     service_.follow(std::nullopt);
   }
@@ -100,6 +184,7 @@ void ModelHooks::take_effect(const controller::Task& task) {
 void ModelHooks::end_task(controller::TaskResult result) {
   demote_failed_ = task_->kind == TaskKind::demote && !result.ok && !service_.kind().redis;
   task_.reset();
+  machine_.promotion_progresses = false;
   report_(controller::guard_event::TaskEnded{std::move(result)});
 }
 
@@ -110,6 +195,7 @@ void ModelHooks::cancel_task() {
 }
 
 void ModelHooks::kill() {
+  machine_.on_kill();
   const bool works = can_kill() && !machine_.ailments.kill_fails;
   if (!works && service_.primary()) {
     note_thwarted_demotion();
@@ -131,6 +217,7 @@ bool ModelHooks::inherit(const std::string& process) {
 }
 
 void ModelHooks::abandon() {
+  machine_.promotion_progresses = false;
   if (task_ && demotes(task_->kind) && !can_kill()) note_thwarted_demotion();
 }
 

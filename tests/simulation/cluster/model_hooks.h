@@ -33,6 +33,8 @@ class ModelHooks {
   [[nodiscard]] bool demotes(controller::TaskKind kind) const;
   [[nodiscard]] bool can_kill() const;
   Duration time_taken(Mischief mischief);
+  void promote_slowly(Instant until);
+  void save();
   void take_effect(const controller::Task& task);
   void end_task(controller::TaskResult result);
   void note_thwarted_demotion();
@@ -44,6 +46,10 @@ class ModelHooks {
   std::optional<controller::Task> task_;
   std::uint64_t looks_ = 0;  // What belongs to an earlier count has been cancelled.
   std::uint64_t tasks_ = 0;
+  int run_to_follow_ = 0;
+  bool saving_ = false;
+  std::uint64_t saves_ = 0;
+  std::optional<controller::SavedData> saved_;
   bool demote_failed_ = false;
   int run_seen_ = 0;  // The preset can kill only a server that a guard has looked at.
 };

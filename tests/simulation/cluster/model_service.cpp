@@ -6,6 +6,12 @@
 #include <fmt/core.h>
 
 namespace tanist::simulation {
+namespace {
+
+// Redis waits for more replicas, forks and sends, and only then do they drop what they hold.
+constexpr Duration kFullCopyTime = 600ms;
+
+}  // namespace
 
 std::size_t shared_prefix(const Writes& left, const Writes& right) {
   return static_cast<std::size_t>(std::ranges::mismatch(left, right).in1 - left.begin());
@@ -22,11 +28,22 @@ controller::Observation ModelService::observe() const {
   }
   if (!running_) return seen;
   if (!kind_.redis) {
-    if (kind_.position_hook) seen.position = {.offset = writes_.empty() ? 0 : writes_.back()};
+    if (!kind_.position_hook) return seen;
+    const auto offset_after = [&](std::size_t count) {
+      return count == 0 ? 0 : std::abs(writes_[count - 1]);
+    };
+    seen.position = {.offset = offset_after(writes_.size())};
+    if (!primary_) seen.applied = offset_after(applied());
     return seen;
   }
-  seen.instance = std::to_string(run_);
   seen.killable = true;
+  if (busy())
+    return {.killable = true, .strain = controller::Strain::busy, .strain_cause = "a script is running"};
+  seen.instance = fmt::format("{}#{}", name_, run_);
+  seen.fingerprint = "redis.conf";
+  seen.durable = kind_.durable;
+  if (habits.denies) seen.denied = "REPLICAOF";
+  if (!primary_) seen.applied = applied();
   seen.has_data = !writes_.empty();
   seen.upstream = upstream_;
   if (!primary_) seen.replicating = linked_;
@@ -36,6 +53,10 @@ controller::Observation ModelService::observe() const {
   return seen;
 }
 
+std::size_t ModelService::applied() const {
+  return habits.not_applying ? std::min(applied_, writes_.size()) : writes_.size();
+}
+
 void ModelService::start(Data data) {
   if (std::exchange(running_, true)) return;
   ++run_;
@@ -43,20 +64,38 @@ void ModelService::start(Data data) {
   branch_ = 0;
   if (data == Data::older) writes_.resize(writes_.size() * 3 / 4);
   if (data == Data::none) writes_.clear();
-  if (data == Data::none || data == Data::without_position) lineage_.clear();
+  if (data == Data::none || data == Data::without_position || kind_.durable) lineage_.clear();
+  applied_ = writes_.size();
+}
+
+void ModelService::load_foreign_data() {
+  writes_.clear();
+  for (std::int64_t number = 1; number <= 500; ++number) writes_.push_back(-number - 1000 * (name_[0] - 'a'));
+  lineage_ = "foreign" + name_;
+  upstream_.reset();
+}
+
+void ModelService::end_harmless_script() {
+  if (habits.script == Habits::Script::reading) habits.script = Habits::Script::none;
 }
 
 void ModelService::crash() {
   if (stray_ && !kind_.redis) upstream_ = upstream_on_file_;
-  running_ = primary_ = paused_ = stray_ = linked_ = false;
+  habits.script = Habits::Script::none;
+  copying_since_.reset();
+  running_ = primary_ = paused_ = held_ = stray_ = linked_ = false;
   if (kind_.redis) upstream_.reset();  // Hooks write it to a file.
 }
 
 void ModelService::promote() {
   if (!running_) return;
-  if (!primary_) branch_to(fmt::format("{}{}", name_, ++promotions_));
+  if (!primary_) {
+    lost_by_promotion_ = loses_by_promotion();
+    writes_.resize(applied());
+    branch_to(fmt::format("{}{}", name_, ++promotions_));
+  }
   primary_ = true;
-  paused_ = stray_ = linked_ = false;
+  paused_ = held_ = stray_ = linked_ = false;
   upstream_.reset();
 }
 
@@ -74,25 +113,45 @@ void ModelService::demote() {
 
 void ModelService::follow(std::optional<Endpoint> upstream) {
   if (!running_) return;
-  primary_ = paused_ = stray_ = false;
-  if (upstream != upstream_) linked_ = false;
+  if (primary_) applied_ = writes_.size();
+  primary_ = paused_ = held_ = stray_ = false;
+  if (upstream != upstream_) {
+    linked_ = false;
+    copying_since_.reset();
+  }
   upstream_ = std::move(upstream);
 }
 
-void ModelService::replicate(const ModelService* source, std::size_t in_flight) {
+Writes ModelService::replicate(const ModelService* source, std::size_t in_flight, Instant now) {
+  if (busy() || (source != nullptr && source->busy())) return {};
+  const bool admitted = source != nullptr && source->accepts_peers() && !habits.link_broken &&
+                        (linked_ || !source->habits.full);
   // The other kind is drained by a demotion, so it must still send its last writes afterwards.
-  linked_ = source != nullptr && source->running_ && (source->primary_ || !kind_.redis);
-  if (!linked_) return;
-  const bool diverged = shared_prefix(writes_, source->writes_) < writes_.size();
-  if (diverged && !source->primary_) return;
+  linked_ = admitted && (source->primary_ || !kind_.redis);
+  if (!linked_) {
+    copying_since_.reset();
+    return {};
+  }
+  const std::size_t shared = shared_prefix(writes_, source->writes_);
+  const bool diverged = shared < writes_.size();
+  if (diverged && !source->primary_) return {};
   const bool resumable =
       !diverged && !lineage_.empty() && (lineage_ == source->lineage_ || lineage_ == source->parent_);
+  Writes erased;
   if (!resumable) {
+    if (std::exchange(copying_run_, source->run_) != source->run_ || !copying_since_) copying_since_ = now;
+    linked_ = !kind_.redis || !diverged || now >= *copying_since_ + kFullCopyTime;
+    if (!linked_) return {};
+    copying_since_.reset();
+    erased.assign(writes_.begin() + static_cast<std::ptrdiff_t>(shared), writes_.end());
     lineage_.clear();
     writes_ = source->writes_;
+    applied_ = writes_.size();
   }
   if (lineage_ != source->lineage_) branch_to(source->lineage_);
   while (writes_.size() + in_flight < source->writes_.size()) write(source->writes_[writes_.size()]);
+  if (!habits.not_applying) applied_ = writes_.size();
+  return erased;
 }
 
 void ModelService::branch_to(std::string lineage) {

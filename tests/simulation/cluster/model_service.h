@@ -22,9 +22,25 @@ struct ServiceKind {
   bool position_hook = false;
   bool kill_hook = false;
   bool synchronous = false;  // A write is acknowledged once any one standby has it.
+  bool durable = false;      // Redis with an AOF: a restart keeps every write, and loses the position.
 
   [[nodiscard]] bool tells_role() const { return redis || role_hook; }
   [[nodiscard]] bool tells_position() const { return redis || position_hook; }
+};
+
+// The bad habits of real servers, each until somebody puts it right.
+struct Habits {
+  // A script that has written nothing can be ended.
+  enum class Script { none, reading, writing };
+
+  Script script{};
+  bool full = false;          // It takes no new connection.
+  bool denies = false;        // It refuses every command that changes its role.
+  bool not_applying = false;  // It receives, and a promotion drops all that came meanwhile.
+  bool link_broken = false;   // As with a wrong password for its upstream.
+  bool firewalled = false;    // No other host reaches it.
+
+  bool operator==(const Habits&) const = default;
 };
 
 // One replicated server, as its clients, its replicas and its guard see it.
@@ -37,7 +53,18 @@ class ModelService {
   [[nodiscard]] const ServiceKind& kind() const { return kind_; }
   [[nodiscard]] bool running() const { return running_; }
   [[nodiscard]] bool primary() const { return primary_; }
-  [[nodiscard]] bool takes_writes() const { return primary_ && !paused_; }
+  [[nodiscard]] bool takes_writes() const { return primary_ && !paused_ && !held_; }
+  [[nodiscard]] bool busy() const { return running_ && habits.script != Habits::Script::none; }
+  [[nodiscard]] bool accepts_peers() const { return running_ && !habits.firewalled; }
+  // Its promotion has dropped writes that it had received, or would.
+  [[nodiscard]] bool loses_by_promotion() const {
+    return primary_ ? lost_by_promotion_ : applied() < writes_.size();
+  }
+  // It has data, and cannot say how that relates to any other.
+  [[nodiscard]] bool lacks_position() const {
+    return kind_.redis && !writes_.empty() && (lineage_.empty() || untraceable());
+  }
+  [[nodiscard]] bool foreign() const { return !writes_.empty() && writes_.front() < 0; }
   // It was made a primary by something other than its guard.
   [[nodiscard]] bool stray() const { return stray_; }
   // It has restarted on a lineage that began by hand, and so cannot tell where its data came from.
@@ -50,21 +77,28 @@ class ModelService {
   [[nodiscard]] bool linked() const { return linked_; }
   [[nodiscard]] controller::Observation observe() const;
 
-  // It always starts as a standby.
+  // It starts as a standby.
   void start(Data data);
   void crash();
+  // Of a server that is down. Another cluster's writes are negative.
+  void load_foreign_data();
 
   void promote();
   void promote_by_hand();
   void pause_writes() { paused_ = primary_; }
+  void hold_writes(bool hold) { held_ = hold && primary_; }
+  void end_harmless_script();
   void demote();
   void follow(std::optional<Endpoint> upstream);
 
   void write(std::int64_t number) { writes_.push_back(number); }
-  // Copies all but the last `in_flight` writes. Null breaks the link.
-  void replicate(const ModelService* source, std::size_t in_flight);
+  // Copies all but the last `in_flight` writes. Null breaks the link. Returns the writes that it erased.
+  Writes replicate(const ModelService* source, std::size_t in_flight, Instant now);
+
+  Habits habits;
 
  private:
+  [[nodiscard]] std::size_t applied() const;
   void branch_to(std::string lineage);
 
   ServiceKind kind_;
@@ -74,7 +108,12 @@ class ModelService {
   int promotions_ = 0;
   bool primary_ = false;
   bool paused_ = false;
+  bool held_ = false;
   bool stray_ = false;
+  bool lost_by_promotion_ = false;
+  std::size_t applied_ = 0;  // Counts only while it is not applying.
+  std::optional<Instant> copying_since_;
+  int copying_run_ = 0;
   std::optional<Endpoint> upstream_;
   std::optional<Endpoint> upstream_on_file_;  // A promotion by hand does not change it.
   bool linked_ = false;

@@ -4,20 +4,84 @@
 
 namespace tanist::simulation {
 
+void add_habit(Random& random, Node& node) {
+  Habits& habits = node.machine.service.habits;
+  const ServiceKind& kind = node.machine.service.kind();
+  const auto take_up = [&](bool& habit, const char* what) {
+    habit = true;
+    node.machine.record(fmt::format("(the service {})", what));
+  };
+  switch (random.below(7)) {
+    case 0:
+      habits.script = random.chance(0.6) ? Habits::Script::reading : Habits::Script::writing;
+      return node.machine.record(habits.script == Habits::Script::reading ? "(a script reads)"
+                                                                          : "(a script writes)");
+    case 1:
+      return take_up(habits.full, "is full");
+    case 2:
+      return kind.redis ? take_up(habits.denies, "refuses to change its role") : void();
+    case 3:
+      return kind.tells_position() && !kind.synchronous ? take_up(habits.not_applying, "stops applying")
+                                                        : void();
+    case 4:
+      return take_up(habits.link_broken, "cannot log in at its upstream");
+    case 5:
+      return take_up(habits.firewalled, "is behind a firewall");
+    default:
+      return take_up(node.machine.ailments.replication_stalls, "silently stops replicating");
+  }
+}
+
 Nemesis::Nemesis(Scheduler& scheduler, SimulatedCluster& cluster)
-    : scheduler_(scheduler), random_(scheduler.random()), cluster_(cluster), network_(cluster.network()) {
+    : scheduler_(scheduler),
+      random_(scheduler.random()),
+      cluster_(cluster),
+      network_(cluster.network()),
+      lease_(cluster.lease()) {
   using Self = Nemesis;
   const double share = random_.chance(0.5) ? 0.15 : 0.4;
   while (faults_.size() < 2) {
-    for (const Fault fault :
-         {&Self::isolate,           &Self::split,          &Self::cut_one_link,      &Self::cut_one_way,
-          &Self::reset_connection,  &Self::lose_messages,  &Self::slow_network,      &Self::crash_member,
-          &Self::pause_member,      &Self::slow_disk,      &Self::fail_disk,         &Self::lose_member_data,
-          &Self::wipe_ensemble,     &Self::delete_znode,   &Self::kill_sidecar,      &Self::pause_sidecar,
-          &Self::terminate_sidecar, &Self::kill_guard,     &Self::lose_host,         &Self::lose_all_hosts,
-          &Self::crash_service,     &Self::drift_role,     &Self::spoil_hooks,       &Self::spoil_hooks,
-          &Self::spoil_health,      &Self::spoil_fencer,   &Self::stall_replication, &Self::hand_over,
-          &Self::hand_over,         &Self::pause_or_resume}) {
+    for (const Fault fault : {&Self::isolate,
+                              &Self::split,
+                              &Self::cut_one_link,
+                              &Self::cut_one_way,
+                              &Self::reset_connection,
+                              &Self::lose_messages,
+                              &Self::slow_network,
+                              &Self::crash_member,
+                              &Self::pause_member,
+                              &Self::slow_disk,
+                              &Self::fail_disk,
+                              &Self::lose_member_data,
+                              &Self::wipe_ensemble,
+                              &Self::delete_znode,
+                              &Self::kill_sidecar,
+                              &Self::pause_sidecar,
+                              &Self::terminate_sidecar,
+                              &Self::kill_guard,
+                              &Self::lose_host,
+                              &Self::lose_all_hosts,
+                              &Self::crash_service,
+                              &Self::drift_role,
+                              &Self::spoil_hooks,
+                              &Self::spoil_hooks,
+                              &Self::spoil_health,
+                              &Self::spoil_fencer,
+                              &Self::stall_replication,
+                              &Self::hand_over,
+                              &Self::hand_over,
+                              &Self::pause_or_resume,
+                              &Self::freeze_guard,
+                              &Self::hang_disk,
+                              &Self::reload,
+                              &Self::replace_host,
+                              &Self::take_up_habit,
+                              &Self::take_up_habit,
+                              &Self::take_up_habit,
+                              &Self::spoil_everywhere,
+                              &Self::spoil_promotion,
+                              &Self::spoil_saving,
+                              &Self::delay_renewal}) {
       if (random_.chance(share)) faults_.push_back(fault);
     }
   }
@@ -25,8 +89,10 @@ Nemesis::Nemesis(Scheduler& scheduler, SimulatedCluster& cluster)
   faults_.push_back(std::array{&Self::unseat, &Self::unseat_stubborn, &Self::unseat_with_stale_standby}.at(
       random_.below(3)));
   if (random_.chance(0.5)) faults_.push_back(&Self::repair);
-  if (cluster_.plan().settings.failover.failsafe)
+  if (cluster_.plan().settings.failover.failsafe) {
     faults_.insert(faults_.end(), faults_.size() / 2, &Self::lose_ensemble);
+    if (random_.chance(0.3)) faults_ = {&Self::outlast_pledges};
+  }
 }
 
 void Nemesis::run_for(Duration duration) {
@@ -40,7 +106,7 @@ void Nemesis::run_for(Duration duration) {
   };
   if (random_.chance(0.1)) {
     pause_or_resume(any_node());
-    cluster_.run_for(kLease / 20);
+    cluster_.run_for(lease_ / 20);
   }
   if (cluster_.plan().settings.failover.failsafe && random_.chance(0.6)) {
     lose_ensemble(cluster_.active() != nullptr ? *cluster_.active() : any_node());
@@ -73,6 +139,7 @@ void Nemesis::heal() {
 
 void Nemesis::revive(double chance) {
   for (Node& node : cluster_.nodes()) {
+    if (scheduler_.now() < replacement_ready_at_[node.machine.host]) continue;
     if (!node.powered() && random_.chance(chance)) node.boot();
     if (!node.sidecar_running() && random_.chance(chance)) node.start_sidecar();
     if (!node.machine.service.running() && random_.chance(chance)) start_service(node);
@@ -84,28 +151,38 @@ void Nemesis::revive(double chance) {
 }
 
 void Nemesis::start_service(Node& node) {
+  if (node.machine.service.running()) return;
   const ServiceKind& kind = cluster_.plan().service;
   // With no role hook, only the health check can tell of a restart, and a promote hook may well cause one.
   const bool unnoticed = node.sidecar_running() && (node.sidecar().health() == healthcheck::State::healthy ||
-                                                    node.status().self.role == "promoting");
+                                                    node.status().self.role == controller::Role::promoting);
   if (!kind.tells_role() && unnoticed) return;
   using enum ModelService::Data;
   const std::array choices{intact, intact, none, older, without_position};
-  node.start_service(kind.synchronous ? intact : choices.at(random_.below(choices.size())));
+  const ModelService::Data data = kind.synchronous ? intact : choices.at(random_.below(choices.size()));
+  node.start_service(kind.durable && data == older ? intact : data);
+  if (kind.redis && !kind.synchronous && cluster_.referee().promotions() > 0 && random_.chance(0.1)) {
+    node.machine.record("(it has started as a primary)");
+    node.machine.service.promote_by_hand();
+  }
 }
 
-Duration Nemesis::a_while() { return random_.between(1ms, random_.chance(0.4) ? kLease / 4 : 2 * kLease); }
+Duration Nemesis::a_while() { return random_.between(1ms, random_.chance(0.4) ? lease_ / 4 : 2 * lease_); }
 
 Node& Nemesis::any_node() { return cluster_.nodes()[random_.below(cluster_.nodes().size())]; }
 
+bool Nemesis::is_guarded(Node& node) {
+  return node.guard_running() && scheduler_.now() > guard_thaws_at_[node.machine.host];
+}
+
 void Nemesis::kill_sidecar(Node& victim) {
-  if (!victim.guard_running()) return;
+  if (!is_guarded(victim)) return;
   victim.kill_sidecar();
   if (random_.chance(0.3)) victim.start_sidecar();
 }
 
 void Nemesis::pause_sidecar(Node& victim) {
-  if (victim.guard_running()) victim.pause_sidecar(a_while());
+  if (is_guarded(victim)) victim.pause_sidecar(a_while());
 }
 
 void Nemesis::terminate_sidecar(Node& victim) { victim.terminate_sidecar(); }
@@ -113,9 +190,77 @@ void Nemesis::terminate_sidecar(Node& victim) { victim.terminate_sidecar(); }
 void Nemesis::kill_guard(Node& victim) {
   // Guards that die one after another are as good as none.
   Instant& last = guard_killed_at_[victim.machine.host];
-  if (!victim.sidecar_awake() || scheduler_.now() < last + kLease) return;
+  if (!victim.sidecar_awake() || scheduler_.now() < last + lease_) return;
   last = scheduler_.now();
   victim.kill_guard();
+}
+
+void Nemesis::freeze_guard(Node& victim) {
+  Instant& last = guard_killed_at_[victim.machine.host];
+  if (!victim.sidecar_awake() || scheduler_.now() < last + lease_) return;
+  const Duration span = a_while();
+  last = scheduler_.now() + span;
+  guard_thaws_at_[victim.machine.host] = last;
+  victim.freeze_guard(span);
+}
+
+void Nemesis::hang_disk(Node& victim) {
+  victim.hang_disk(2 * a_while());
+  if (random_.chance(0.5)) kill_guard(victim);
+  if (random_.chance(0.5)) isolate(victim);
+}
+
+void Nemesis::reload(Node& /*victim*/) {
+  Node& node = any_node();
+  config::Settings settings = *node.machine.settings;
+  std::ranges::reverse(settings.fencing);
+  settings.failover.handover_timeout = random_.between(lease_ / 2, 2 * lease_);
+  node.reload(std::move(settings));
+}
+
+// One at most, and never beside a wipe: between them they could leave nothing that knows the cluster.
+void Nemesis::replace_host(Node& victim) {
+  const bool settled =
+      std::ranges::all_of(cluster_.nodes(), [](const Node& node) { return node.machine.memory.has_value(); });
+  if (history_erased_ || !settled || cluster_.plan().service.synchronous ||
+      std::exchange(host_replaced_, true))
+    return;
+  free_the_choice();
+  random_.chance(0.5) ? victim.replace_host() : victim.transplant_host();
+  replacement_ready_at_[victim.machine.host] = scheduler_.now() + lease_;
+}
+
+void Nemesis::take_up_habit(Node& victim) {
+  Node& node = random_.chance(0.5) ? victim : any_node();
+  add_habit(random_, node);
+  scheduler_.after(3 * a_while(), [&node] {
+    node.machine.service.habits = {};
+    node.machine.ailments.replication_stalls = false;
+  });
+}
+
+// As a mistake in a shared config does, or a client that follows every failover.
+void Nemesis::spoil_everywhere(Node& /*victim*/) {
+  const std::uint64_t way = random_.below(3);
+  record(std::array{"every health check fails", "every service is full", "no replica can log in"}.at(way));
+  for (Node& node : cluster_.nodes()) {
+    if (way == 0) node.machine.ailments.probe = Mischief::fail;
+    node.machine.service.habits.full |= way == 1;
+    node.machine.service.habits.link_broken |= way == 2;
+  }
+}
+
+void Nemesis::spoil_promotion(Node& /*victim*/) {
+  Machine& machine = any_node().machine;
+  machine.ailments.promote = random_.chance(0.5) ? Mischief::slow : Mischief::stuck;
+  machine.record(machine.ailments.promote == Mischief::slow ? "(promotions are slow)"
+                                                            : "(promotions never end)");
+}
+
+void Nemesis::spoil_saving(Node& victim) {
+  using Outcome = controller::SavedData::Outcome;
+  victim.machine.record("(data cannot be saved aside)");
+  victim.machine.ailments.saving = random_.chance(0.5) ? Outcome::failed : Outcome::impossible;
 }
 
 void Nemesis::lose_host(Node& victim) { victim.lose_power(); }
@@ -221,7 +366,7 @@ void Nemesis::unseat_stubborn(Node& victim) {
 void Nemesis::unseat_with_stale_standby(Node& victim) {
   stall_replication(victim);
   if (random_.chance(0.5)) spoil_fencer(victim);
-  scheduler_.after(random_.between(0s, kLease / 10), [this, &victim] {
+  scheduler_.after(random_.between(0s, lease_ / 10), [this, &victim] {
     if (!healed_) unseat(victim);
   });
 }

@@ -8,6 +8,9 @@
 
 namespace tanist::simulation {
 
+// Gives a service one more bad habit of those that its kind can have.
+void add_habit(Random& random, Node& node);
+
 // Does random harm to a cluster. Each seed has only some kinds of fault, so that rare sequences of them
 // come up. It never loses a sidecar and its guard together while their service runs.
 class Nemesis {
@@ -49,12 +52,23 @@ class Nemesis {
   void wipe_ensemble(Node& victim);
   void delete_znode(Node& victim);
   void lose_ensemble(Node& victim);
+  void delay_renewal(Node& victim);
+  void outlast_pledges(Node& victim);
   bool may_erase_history();
 
+  bool is_guarded(Node& node);
   void kill_sidecar(Node& victim);
   void pause_sidecar(Node& victim);
   void terminate_sidecar(Node& victim);
   void kill_guard(Node& victim);
+  void freeze_guard(Node& victim);
+  void hang_disk(Node& victim);
+  void reload(Node& victim);
+  void replace_host(Node& victim);
+  void take_up_habit(Node& victim);
+  void spoil_everywhere(Node& victim);
+  void spoil_promotion(Node& victim);
+  void spoil_saving(Node& victim);
   void lose_host(Node& victim);
   void lose_all_hosts(Node& victim);
   void crash_service(Node& victim);
@@ -76,11 +90,17 @@ class Nemesis {
   SimulatedCluster& cluster_;
   Network& network_;
   std::vector<Fault> faults_;
+  Duration lease_;
+  bool history_erased_ = false;
+  bool host_replaced_ = false;
+  bool living_on_pledges_ = false;
   bool healed_ = false;
   bool pause_asked_ = false;
   bool choice_freed_ = false;  // Something has been done that lets another node take over during a pause.
   int partition_ = 0;          // Only the latest one's timer heals.
   std::map<HostId, Instant> guard_killed_at_;
+  std::map<HostId, Instant> guard_thaws_at_;
+  std::map<HostId, Instant> replacement_ready_at_;
 };
 
 }  // namespace tanist::simulation

@@ -31,6 +31,7 @@ void Nemesis::repair(Node& /*victim*/) {
   for (SimulatedMember& member : cluster_.ensemble().members()) member.set_disk_delay(200us, 2ms);
   for (Node& node : cluster_.nodes()) {
     node.machine.ailments = {};
+    node.machine.service.habits = {};
     node.machine.mishaps = nullptr;
   }
 }
@@ -139,9 +140,36 @@ void Nemesis::lose_ensemble(Node& victim) {
     pause ? member.pause_for(span) : member.stop(any_stop(member));
 }
 
+// A renewal is on its way, and arrives only after another node has taken the lock.
+void Nemesis::delay_renewal(Node& victim) {
+  for (const HostId other : cluster_.hosts()) {
+    if (other != victim.machine.host) network_.cut(victim.machine.host, other);
+  }
+  record(fmt::format("nothing leaves host {} for a moment", victim.machine.host));
+  const int partition = ++partition_;
+  scheduler_.after(lease_ / 10, [this] {
+    if (!healed_) cluster_.delete_by_hand(controller::Paths(cluster_.plan().settings.cluster).lock);
+  });
+  scheduler_.after(random_.between(lease_ / 8, lease_ / 5), [this, partition] {
+    if (partition == partition_) network_.heal();
+  });
+}
+
+// The active lives on pledges while the others still have the ensemble, and is then slow to demote.
+void Nemesis::outlast_pledges(Node& victim) {
+  if (cluster_.active() != &victim || std::exchange(living_on_pledges_, true)) return;
+  victim.machine.ailments.demote = Mischief::late;
+  cluster_.cut_from_ensemble(victim.machine.host);
+  scheduler_.after(random_.between(lease_, 3 * lease_), [this, &victim] {
+    if (!healed_) cluster_.isolate(victim.machine.host);
+  });
+}
+
 // The documented exception: after a wipe, a node that the active does not know cannot learn of its failsafe.
 bool Nemesis::may_erase_history() {
   const std::deque<Node>& nodes = cluster_.nodes();
+  if (host_replaced_) return false;
+  history_erased_ = true;
   return !cluster_.plan().settings.failover.failsafe || std::ranges::all_of(nodes, [&](const Node& node) {
     return node.machine.memory && node.machine.memory->roster.size() == nodes.size();
   });

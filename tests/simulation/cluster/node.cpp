@@ -79,6 +79,50 @@ void Node::kill_guard() {
   sidecars_.back().guard().kill();
 }
 
+void Node::freeze_guard(Duration duration) {
+  if (!guard_running()) return;
+  machine.record(fmt::format("(the guard is frozen for {}ms)", to_millis(duration)));
+  machine.out_of_touch_at = machine.scheduler.now();
+  sidecars_.back().guard().freeze(duration);
+}
+
+void Node::hang_disk(Duration duration) {
+  if (!sidecar_running() || machine.scheduler.now() < machine.disk_hangs_until) return;
+  machine.record(fmt::format("(the state directory hangs for {}ms)", to_millis(duration)));
+  machine.disk_hangs_until = machine.scheduler.now() + duration;
+  sidecars_.back().guard().hang_disk(duration);
+}
+
+void Node::reload(config::Settings settings) {
+  machine.record("(the config is edited and reloaded)");
+  machine.settings = std::make_shared<config::Settings>(std::move(settings));
+  if (sidecar_running()) sidecars_.back().reload();
+}
+
+void Node::replace_host() {
+  lose_power();
+  machine.record("(the host is replaced by an empty one)");
+  ++machine.installations;
+  machine.memory.reset();
+  machine.guard_marker.reset();
+  machine.guard_kills.clear();
+  machine.grant.reset();
+  machine.service.start(ModelService::Data::none);
+  machine.service.follow(std::nullopt);
+  machine.service.crash();
+}
+
+void Node::transplant_host() {
+  replace_host();
+  machine.record("(it has the data and the state of another cluster)");
+  machine.service.load_foreign_data();
+  const controller::Epoch epoch{machine.scheduler.random().chance(0.5) ? 1 : 50};
+  machine.memory = controller::Memory{.cluster_id = "another",
+                                      .last = {.holder = {.node = name()}, .epoch = epoch},
+                                      .roster = {name()},
+                                      .fingerprint = machine.service.kind().redis ? "redis.conf" : ""};
+}
+
 void Node::start_service(ModelService::Data data) {
   if (!powered_ || machine.service.running()) return;
   constexpr std::array kWith{"its data", "older data", "its data but no position", "no data"};
@@ -99,6 +143,7 @@ void Node::lose_power() {
   machine.network.set_powered(machine.host, false);
   if (own_member_() != nullptr) own_member_()->stop(SimulatedMember::Stop::power_cut);
   machine.service.crash();
+  machine.disk_hangs_until = {};
   for (SimulatedSidecar& sidecar : sidecars_) {
     if (sidecar.process().alive()) sidecar.end();
     sidecar.guard().kill();

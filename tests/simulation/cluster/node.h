@@ -39,9 +39,16 @@ class Node {
   void kill_sidecar();
   void pause_sidecar(Duration duration);
   void kill_guard();
+  void freeze_guard(Duration duration);
+  void hang_disk(Duration duration);
+  void reload(config::Settings settings);
   void start_service(ModelService::Data data = ModelService::Data::intact);
   void crash_service();
   void lose_power();
+  // A host with no data and no state takes its place, and has yet to boot.
+  void replace_host();
+  // The same, with the data and the state of another cluster.
+  void transplant_host();
   // Starts whatever is not running.
   void boot();
 

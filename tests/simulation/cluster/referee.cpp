@@ -6,22 +6,38 @@
 namespace tanist::simulation {
 namespace {
 
-// A little over the time between pings, at a lease of one second.
-constexpr Duration kLongestQuiet = 250ms;
-// How long a node must have been well before an election has to take it into account.
-constexpr Duration kSteadyTime = 1500ms;
+using controller::Why;
+
 constexpr Duration kOverrideTime = 15s;
 
+// How long a node must have been well before an election has to take it into account.
+Duration steady_time(Duration lease) { return lease * 3 / 2; }
+
 // The documented exception: a demotion fails, there is no way to kill, and the node cannot tell the others.
-bool is_beyond_help(const Machine& machine) {
+bool is_beyond_help(const Machine& machine, Duration lease) {
   if (!machine.demotion_thwarted_at) return false;
-  return machine.kill_failed || machine.out_of_touch_at > *machine.demotion_thwarted_at - kSteadyTime;
+  return machine.kill_failed || machine.out_of_touch_at > *machine.demotion_thwarted_at - steady_time(lease);
+}
+
+// The server that it was told to follow has since restarted, or been promoted by hand.
+bool is_unordered(const Node& node, const Node& source) {
+  return node.machine.followed_run != source.machine.service.run() || source.machine.service.stray();
+}
+
+bool holds(const Node& node, std::int64_t write) {
+  return std::ranges::count(node.machine.service.writes(), write) > 0 ||
+         node.machine.saved_writes.contains(write);
 }
 
 }  // namespace
 
-Referee::Referee(Scheduler& scheduler, Network& network, std::deque<Node>& nodes)
-    : scheduler_(scheduler), network_(network), nodes_(nodes) {
+Referee::Referee(Scheduler& scheduler, Network& network, std::deque<Node>& nodes,
+                 const config::Settings& settings)
+    : scheduler_(scheduler),
+      network_(network),
+      nodes_(nodes),
+      settings_(settings),
+      lease_(settings.coordination.session_timeout) {
   scheduler_.after(0s, [this] { tick(); });
 }
 
@@ -30,7 +46,9 @@ void Referee::tick() {
     note_troubles(node);
     ModelService& service = node.machine.service;
     // With no lineages, nothing could tell a stray primary's writes from the active's.
-    if (service.takes_writes() && (!service.stray() || service.kind().redis)) service.write(++last_write_);
+    const bool traceable = service.kind().redis || !service.stray();
+    if (service.takes_writes() && traceable && !service.busy() && !service.loses_by_promotion())
+      service.write(++last_write_);
   }
   for (Node& node : nodes_) replicate_to(node);
   for (const Node& node : nodes_) acknowledge(node);
@@ -39,24 +57,52 @@ void Referee::tick() {
 
 void Referee::note_troubles(Node& node) {
   Machine& machine = node.machine;
+  const ModelService& service = machine.service;
   const Instant now = scheduler_.now();
-  if (!node.sidecar_awake() || !node.guard_running() || node.sidecar().heard_at() < now - kLongestQuiet ||
-      node.why() == controller::Why::name_in_use) {
+  // A quarter of a lease is a little over the time between pings.
+  if (!node.sidecar_awake() || !node.guard_running() || node.sidecar().heard_at() < now - lease_ / 4 ||
+      node.why() == Why::name_in_use || now < machine.disk_hangs_until) {
     machine.out_of_touch_at = now;
   }
   Ailments ailments = machine.ailments;
   ailments.command_fencer = Mischief::none;
   ailments.replication_stalls = false;
+  Habits habits = service.habits;
+  habits.link_broken = false;
+  Record& record = records_[machine.host];
   // A service can crash and start again between two ticks.
-  int& run_seen = runs_seen_.try_emplace(machine.host, machine.service.run()).first->second;
-  const bool restarted = std::exchange(run_seen, machine.service.run()) != machine.service.run();
-  if (restarted || !machine.service.running() || machine.service.stray() || machine.service.untraceable() ||
-      ailments != Ailments{})
-    unfit_at_[machine.host] = now;
-  if (!machine.service.primary()) {
+  const bool restarted = std::exchange(record.service_run, service.run()) != service.run();
+  const bool reached = std::ranges::all_of(
+      nodes_, [&](const Node& other) { return !other.powered() || connected(node, other); });
+  if (restarted || !service.running() || service.stray() || service.untraceable() ||
+      service.lacks_position() || ailments != Ailments{} || habits != Habits{} || !reached) {
+    record.unfit_at = now;
+  }
+
+  if (!service.busy()) record.idle_at = now;
+  const bool failing = !service.running() || restarted || ailments.probe != Mischief::none;
+  // With no look to show that it works, a busy service is one that does not answer.
+  const bool unseen = service.busy() && ailments.look != Mischief::none;
+  if (failing || unseen || now > record.idle_at + settings_.health.grace) record.ill_at = now;
+  if (!failing && node.sidecar_running() && machine.settings->node.priority > 0 && !habits.denies) {
+    record.viable_at = now;
+    if (!service.busy() && !habits.full) record.healthy_at = now;
+  }
+  if (!service.primary()) {
     machine.demotion_thwarted_at.reset();
     machine.kill_failed = false;
   }
+}
+
+bool Referee::connected(const Node& one, const Node& other) const {
+  const HostId here = one.machine.host;
+  const HostId there = other.machine.host;
+  return here == there || (network_.passes(here, there) && network_.passes(there, here));
+}
+
+Referee::Record Referee::record_of(const Node& node) const {
+  const auto found = records_.find(node.machine.host);
+  return found != records_.end() ? found->second : Record{};
 }
 
 void Referee::replicate_to(Node& node) {
@@ -64,20 +110,59 @@ void Referee::replicate_to(Node& node) {
   if (!machine.service.upstream() || !machine.service.running()) return;
   const HostId host = host_of(*machine.service.upstream());
   const auto source = std::ranges::find(nodes_, host, [](const Node& other) { return other.machine.host; });
-  const bool reachable = network_.passes(machine.host, host) && network_.passes(host, machine.host);
+  // Only Redis throws its data away unasked. The others' replicas stop at a history that is not theirs.
+  const ModelService& theirs = source->machine.service;
+  const Writes& held = machine.service.writes();
+  const bool refuses = !theirs.kind().redis && is_unordered(node, *source) &&
+                       (theirs.foreign() || shared_prefix(held, theirs.writes()) < held.size());
+  const bool reachable = connected(node, *source) && !refuses;
   if (reachable && machine.ailments.replication_stalls) return;
-  machine.service.replicate(reachable ? &source->machine.service : nullptr, scheduler_.random().below(3));
+  const Writes erased = machine.service.replicate(reachable ? &source->machine.service : nullptr,
+                                                  scheduler_.random().below(3), scheduler_.now());
+  if (!erased.empty()) check_erasure(node, *source, erased);
+}
+
+void Referee::check_erasure(const Node& node, const Node& source, const Writes& erased) {
+  const Machine& machine = node.machine;
+  const bool redis = machine.service.kind().redis;
+  machine.record(fmt::format("(a copy of {} erases {} writes)", source.name(), erased.size()));
+  // A replica whose sidecar cannot act connects again by itself, to whatever it finds.
+  if (redis && is_unordered(node, source) && !has_been_steady(node, steady_time(lease_))) {
+    return scheduler_.tally("excused: a replica copied a stranger while its sidecar could not act");
+  }
+  for (const std::int64_t write : erased) {
+    const bool guaranteed = promised_.contains(write) || write < 0;
+    if (!guaranteed && (!redis || machine.save_was_impossible)) continue;
+    require(std::ranges::any_of(nodes_, [&](const Node& other) { return holds(other, write); }),
+            "erasure: {} held the last copy of {} write", node.name(),
+            guaranteed ? "a guaranteed" : "an unsaved");
+    require(write >= 0 || loss_allowed_until_ != Instant{}, "erasure: {} held another cluster's data",
+            node.name());
+  }
 }
 
 void Referee::acknowledge(const Node& node) {
   const ModelService& service = node.machine.service;
-  if (!service.takes_writes() || service.stray()) return;
+  if (!service.takes_writes() || service.stray() || service.loses_by_promotion()) return;
+  const Instant now = scheduler_.now();
   std::size_t safe = service.kind().synchronous ? 0 : service.writes().size();
   for (const Node& other : nodes_) {
     if (&other == &node || !service.kind().synchronous || !other.machine.service.linked()) continue;
     safe = std::max(safe, shared_prefix(other.machine.service.writes(), service.writes()));
   }
   while (acknowledged_.size() < safe) acknowledged_.push_back(service.writes()[acknowledged_.size()]);
+  acknowledged_at_.resize(acknowledged_.size(), now);
+
+  // Time for the active's look, for the standby to be found late, and for that to be put on record.
+  const Duration window = settings_.failover.max_delay + 2 * settings_.health.interval + lease_ / 2;
+  const Machine& machine = node.machine;
+  const bool in_order = service.kind().tells_position() && promotions_ > 0 &&
+                        machine.out_of_touch_at < now - window && record_of(node).unfit_at < now - window &&
+                        promoted_at_ < now - window;
+  while (in_order && guaranteed_ < acknowledged_.size() && acknowledged_at_[guaranteed_] < now - window) {
+    if (!node.says_active()) return;
+    promised_.insert(acknowledged_[guaranteed_++]);
+  }
 }
 
 void Referee::check_writers() {
@@ -91,25 +176,49 @@ void Referee::check_writers() {
   }
 }
 
+// Only a claim follows another tenure's write, and a claim is its tenure's first.
+void Referee::on_term_written(const wire::Stat& stat, const std::string& tenure, Instant asked_at) {
+  if (asked_at <= wiped_at_) return;
+  const auto written = term_writers_.insert_or_assign(stat.version, tenure).first;
+  const auto is_ours = [&](const auto& entry) { return entry.second == tenure; };
+  if (written == term_writers_.begin() || is_ours(*std::prev(written))) return;
+  require(std::none_of(term_writers_.begin(), written, is_ours), "ownership: {} writes the term after {} has",
+          tenure, std::prev(written)->second);
+}
+
 void Referee::on_promotion(Node& node, controller::Epoch epoch) {
   require(epoch > epoch_, "epochs: {} is promoted in epoch {}, after epoch {}", node.name(),
           static_cast<std::int64_t>(epoch), static_cast<std::int64_t>(epoch_));
   require(pinned_ == nullptr || pinned_ == &node, "pause: {} is promoted", node.name());
+  const ModelService& service = node.machine.service;
   epoch_ = epoch;
   ++promotions_;
+  promoted_at_ = scheduler_.now();
   for (Node& other : nodes_) {
     note_troubles(other);
-    if (&other == &node || !other.machine.service.primary() || !is_beyond_help(other.machine)) continue;
+    if (&other == &node || !other.machine.service.primary() || !is_beyond_help(other.machine, lease_))
+      continue;
     other.machine.record("(excused: its demotion failed, with no way to kill, while it was cut off)");
+    scheduler_.tally("excused: a primary that could be neither demoted nor killed, and was cut off");
     other.crash_service();
-    unfit_at_[other.machine.host] = scheduler_.now();
+    records_[other.machine.host].unfit_at = scheduler_.now();
   }
-  if (scheduler_.now() > loss_allowed_until_ && node.machine.service.kind().tells_position()) {
-    check_kept_writes(node);
+  if (service.loses_by_promotion()) return handover_.reset();  // It is never called the active.
+  if (!loss_allowed()) {
+    require(!service.foreign() || loss_allowed_until_ != Instant{},
+            "writes: {} is promoted with another cluster's data", node.name());
+    if (service.kind().tells_position()) {
+      check_kept_writes(node);
+      check_guaranteed_writes(node);
+    }
   }
-  const std::size_t kept = shared_prefix(acknowledged_, node.machine.service.writes());
+  const std::size_t kept = shared_prefix(acknowledged_, service.writes());
+  if (loss_allowed()) std::erase_if(promised_, [&](std::int64_t write) { return !holds(node, write); });
   lost_ += acknowledged_.size() - kept;
+  oldest_lost_at_ = kept < acknowledged_.size() ? std::optional(acknowledged_at_[kept]) : std::nullopt;
   acknowledged_.resize(kept);
+  acknowledged_at_.resize(kept);
+  guaranteed_ = std::min(guaranteed_, kept);
   handover_.reset();
 }
 
@@ -128,44 +237,120 @@ void Referee::check_kept_writes(const Node& promoted) const {
   }
 }
 
+void Referee::check_guaranteed_writes(const Node& promoted) const {
+  const std::size_t kept = shared_prefix(acknowledged_, promoted.machine.service.writes());
+  for (const Node& other : nodes_) {
+    const ModelService& service = other.machine.service;
+    const std::size_t held = std::min(guaranteed_, shared_prefix(acknowledged_, service.writes()));
+    // Data of unknown age cannot be waited for. It must be saved aside instead.
+    require(held <= kept || (service.lacks_position() && !service.kind().durable),
+            "writes: {} is promoted, though {} holds {} more that are guaranteed", promoted.name(),
+            other.name(), held - kept);
+  }
+}
+
+bool Referee::has_been_steady(const Node& node, Duration span) const {
+  const Instant since = scheduler_.now() - span;
+  return node.machine.out_of_touch_at < since && record_of(node).unfit_at < since;
+}
+
 bool Referee::could_have_been_chosen(const Node& node) const {
-  const Instant since = scheduler_.now() - kSteadyTime;
-  const auto unfit = unfit_at_.find(node.machine.host);
-  return node.machine.settings->node.priority > 0 && node.machine.out_of_touch_at < since &&
-         (unfit == unfit_at_.end() || unfit->second < since);
+  return node.machine.settings->node.priority > 0 && has_been_steady(node, steady_time(lease_));
+}
+
+// As lately as another node can have been told: a member znode outlives its sidecar.
+bool Referee::some_other_was(const Node& node, Instant Record::* state) const {
+  const Instant now = scheduler_.now();
+  return std::ranges::any_of(nodes_, [&](const Node& other) {
+    const Instant told_at = std::max(record_of(other).*state + 1s, other.machine.out_of_touch_at);
+    return &other != &node && other.machine.settings->node.priority > 0 && told_at > now - 2 * lease_ &&
+           (other.sidecar_running() || record_of(other).*state > now - 1s - 4 * lease_);
+  });
+}
+
+void Referee::on_kill(const Node& node) {
+  const Machine& machine = node.machine;
+  ++kills_;
+  require(machine.grant.has_value(), "kill: the service of {} was not promoted", node.name());
+  // A guard that has lost its sidecar, or has only an earlier guard's marker, gets no more grants.
+  const bool lapsing =
+      machine.clock.now() >= machine.grant->demote_at || machine.out_of_touch_at > scheduler_.now() - lease_;
+  scheduler_.tally(lapsing ? "a kill as the lease lapsed" : "a kill for a successor");
+  if (lapsing) return;
+  require(pinned_ == nullptr, "kill: the service of {} holds its lease under a pause", node.name());
+  require(some_other_was(node, &Record::viable_at), "kill: nobody waits to take over from {}", node.name());
+}
+
+void Referee::check_gain(const Node& node) {
+  scheduler_.tally("the role moved for ill health");
+  require(pinned_ == nullptr, "gain: {} steps down for its health under a pause", node.name());
+  require(some_other_was(node, &Record::healthy_at), "gain: {} steps down, and no other node is well",
+          node.name());
+  const Instant ill_at = std::max(record_of(node).ill_at, node.machine.out_of_touch_at);
+  require(ill_at > scheduler_.now() - 1500ms, "gain: {} steps down, and is only degraded", node.name());
 }
 
 void Referee::on_announcement(Node& node, const controller::Reason& reason) {
-  using controller::Why;
   // A promotion by hand may get in just before the guard's, which then has nothing to do.
   ModelService& service = node.machine.service;
   if (reason.why == Why::adopted || (reason.why == Why::promoted && service.stray())) {
-    on_promotion(node, controller::Epoch{std::stoll(reason.detail)});
-    if (service.stray()) service.promote();
+    const controller::Epoch epoch{std::stoll(reason.detail)};
+    if (reason.why == Why::adopted || epoch > epoch_) {
+      on_promotion(node, epoch);
+      if (service.stray()) service.promote();
+    }
+  }
+  if (reason.why == Why::promoted && service.primary() && node.machine.ailments.look == Mischief::none)
+    require(!service.loses_by_promotion(), "writes: {} serves with less than it won with", node.name());
+  if (reason.why == Why::promote_failed)
+    require(
+        !node.machine.promotion_progresses || node.machine.out_of_touch_at > scheduler_.now() - 2 * lease_,
+        "progress: {} gives up a promotion that is getting on", node.name());
+  if (reason.why == Why::unhealthy || reason.why == Why::moving_for_health) {
+    if (node.why() != Why::draining) check_gain(node);
   }
   // A hook that was spoilt may fail long after the spoiling has ended.
-  if (reason.why == Why::promote_failed || reason.why == Why::unfit)
-    unfit_at_[node.machine.host] = scheduler_.now();
+  if (reason.why == Why::promote_failed || reason.why == Why::promotion_lost_data || reason.why == Why::unfit)
+    records_[node.machine.host].unfit_at = scheduler_.now();
   if (reason.why == Why::handing_over) {
     const Node& successor = *std::ranges::find(nodes_, reason.subject, &Node::name);
-    const auto unfit = unfit_at_.find(successor.machine.host);
-    const bool fit = unfit == unfit_at_.end() || unfit->second < node.last_said(Why::draining);
+    const bool fit = record_of(successor).unfit_at < node.last_said(Why::draining);
     // Writes that a crash has already taken are not the handover's to keep.
-    const bool whole = shared_prefix(acknowledged_, node.machine.service.writes()) == acknowledged_.size();
+    const bool whole = shared_prefix(acknowledged_, service.writes()) == acknowledged_.size();
     if (fit && whole) handover_ = {&successor, successor.machine.service.run()};
   }
 }
 
 void Referee::on_ensemble_wiped() {
+  wiped_at_ = scheduler_.now();
+  term_writers_.clear();
   const controller::Epoch latest = epoch_;
   for (const Node& node : nodes_) {
     epoch_ =
         std::min(epoch_, node.machine.memory ? node.machine.memory->last.epoch : controller::Epoch::none);
   }
+  // The ensemble's record of who kept up is gone.
+  guaranteed_ = 0;
+  promised_.clear();
   // If only the nodes that missed a promotion come back in time, there are two histories and one must go.
   if (epoch_ < latest) allow_data_loss();
 }
 
-void Referee::allow_data_loss() { loss_allowed_until_ = scheduler_.now() + kOverrideTime; }
+void Referee::allow_data_loss() { loss_allowed_until_ = scheduler_.now() + kOverrideTime + 5 * lease_; }
+
+std::optional<std::string> Referee::need_for_override() const {
+  std::size_t most_promotable = 0;
+  std::size_t most = 0;
+  for (const Node& node : nodes_) {
+    const ModelService& service = node.machine.service;
+    if (service.foreign()) continue;
+    if (service.lacks_position()) return "data that has no position cannot be compared";
+    most = std::max(most, service.writes().size());
+    if (node.machine.settings->node.priority > 0)
+      most_promotable = std::max(most_promotable, service.writes().size());
+  }
+  if (most > most_promotable) return "the most is on a node that is never promoted";
+  return std::nullopt;
+}
 
 }  // namespace tanist::simulation

@@ -29,15 +29,15 @@ client::Options options_for_client(int members, HostId host, Duration session_ti
 config::Settings common_settings() {
   return {.cluster = "orders",
           .coordination = {.session_timeout = kLease},
-          .health = {.interval = 200ms, .timeout = 200ms, .rise = 2, .fall = 2},
+          .health = {.interval = 200ms, .timeout = 200ms, .rise = 2, .fall = 2, .grace = 1500ms},
           .hooks = {.timeout = kLease},
           .fencing = {peer_fencer(), lease_fencer()},
-          .failover = {.handover_timeout = kLease}};
+          .failover = {.handover_timeout = kLease, .max_delay = 800ms}};
 }
 
-MemberOptions member_options() {
+MemberOptions member_options(Duration lease) {
   MemberOptions options;
-  options.settings.peer_timeout = kLease / 5;
+  options.settings.peer_timeout = lease / 5;
   options.replica = server::replica_options(options.settings);
   options.store.segment_bytes = 65'536;
   return options;
@@ -48,7 +48,7 @@ SimulatedCluster::SimulatedCluster(Scheduler& scheduler, ClusterPlan plan)
       plan_(std::move(plan)),
       network_(scheduler),
       ensemble_(std::in_place, scheduler, network_, plan_.members, plan_.member),
-      referee_(scheduler, network_, nodes_),
+      referee_(scheduler, network_, nodes_, plan_.settings),
       operator_clock_(scheduler) {
   const HostId first_host = plan_.placement == ClusterPlan::Placement::apart ? kFirstHostApart : 1;
   for (int index = 0; index < plan_.nodes; ++index) {
@@ -71,6 +71,7 @@ void SimulatedCluster::place_node(const std::string& name, HostId host, config::
   settings.status.listen = settings.status.advertised = endpoint_at(host, kStatusPort);
   if (plan_.service.redis) settings.preset = config::Redis{};
   if (plan_.service.position_hook) settings.hooks.position.emplace();
+  if (plan_.service.role_hook) settings.hooks.role.emplace();
   if (!plan_.service.redis) settings.hooks.follow.emplace();
   client::Options options = options_for_client(plan_.members, host, settings.coordination.session_timeout);
 
@@ -83,6 +84,11 @@ void SimulatedCluster::place_node(const std::string& name, HostId host, config::
               .service = ModelService(plan_.service, name)},
       [this, host] { return host <= plan_.members ? &ensemble_->member(host) : nullptr; },
       plan_.placement == ClusterPlan::Placement::embedded);
+  node.machine.find_machine = [this](HostId other) {
+    return node_on(other) != nullptr ? &node_on(other)->machine : nullptr;
+  };
+  node.machine.on_kill = [this, &node] { referee_.on_kill(node); };
+  node.machine.on_term_written = std::bind_front(&Referee::on_term_written, &referee_);
   node.machine.on_promotion = [this, &node](controller::Epoch epoch) { referee_.on_promotion(node, epoch); };
   node.machine.on_announcement = [this, &node](const controller::Reason& reason) {
     referee_.on_announcement(node, reason);
@@ -98,7 +104,7 @@ void SimulatedCluster::seed_services() {
   for (Node& node : nodes_) {
     if (&node.machine == &first) continue;
     node.machine.service.follow(first.settings->node.address);
-    node.machine.service.replicate(&first.service, 0);
+    node.machine.service.replicate(&first.service, 0, scheduler_.now());
   }
   if (plan_.origin == ClusterPlan::Origin::primary) return;
   for (Node& node : nodes_) node.machine.service.follow(std::nullopt);

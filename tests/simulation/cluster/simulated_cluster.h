@@ -12,6 +12,7 @@
 
 namespace tanist::simulation {
 
+// Of the stories, and of most seeds.
 inline constexpr Duration kLease = 1s;
 
 inline config::Fencer peer_fencer() { return {config::PeerFencer{}, 2 * kLease}; }
@@ -21,7 +22,7 @@ inline config::Fencer command_fencer() { return {config::CommandFencer{}, kLease
 // What every node of a simulated cluster shares, with quicker checks than the defaults.
 config::Settings common_settings();
 // The ensemble's timing as the config derives it from the lease.
-MemberOptions member_options();
+MemberOptions member_options(Duration lease = kLease);
 
 struct ClusterPlan {
   // Where member N runs: in the sidecar of node N, beside it, or on another host.
@@ -46,6 +47,7 @@ class SimulatedCluster {
   SimulatedCluster(Scheduler& scheduler, ClusterPlan plan);
 
   [[nodiscard]] const ClusterPlan& plan() const { return plan_; }
+  [[nodiscard]] Duration lease() const { return plan_.settings.coordination.session_timeout; }
   [[nodiscard]] Network& network() { return network_; }
   [[nodiscard]] SimulatedEnsemble& ensemble() { return *ensemble_; }
   [[nodiscard]] Referee& referee() { return referee_; }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "support/overloaded.h"
+#include "tests/simulation/cluster/model_calls.h"
 
 namespace tanist::simulation {
 namespace {
@@ -13,8 +14,19 @@ constexpr int kMostStepsInBurst = 1500;
 
 controller::Identity identity_on(const Machine& machine, int run) {
   const config::Settings& settings = *machine.settings;
-  return {settings.node.name, settings.node.address, settings.status.advertised, std::to_string(machine.host),
-          fmt::format("{}-{}", machine.host, run)};
+  return {settings.node.name, settings.node.address, settings.status.advertised,
+          fmt::format("{}.{}", machine.host, machine.installations), fmt::format("{}-{}", machine.host, run)};
+}
+
+// The tenure in whose name a request sets the term znode, if it does.
+std::string tenure_in(const wire::Request& request) {
+  constexpr std::string_view kKey = R"("tenure":")";
+  const auto* multi = std::get_if<wire::Multi>(&request);
+  const auto* set = multi != nullptr ? std::get_if<wire::SetData>(&multi->steps.back()) : nullptr;
+  if (set == nullptr) return "";
+  const std::string& data = *set->data;
+  const std::size_t start = data.find(kKey) + kKey.size();
+  return data.substr(start, data.find('"', start) - start);
 }
 
 }  // namespace
@@ -45,6 +57,13 @@ void SimulatedSidecar::post(controller::Event event) {
   process_->after(0s, [this, event = std::move(event)] { feed(event); });
 }
 
+void SimulatedSidecar::reload() {
+  process_->after(0s, [this] {
+    guard_.reload(*machine_.settings);
+    feed(controller::Reloaded{machine_.settings});
+  });
+}
+
 void SimulatedSidecar::end() {
   machine_.network.end(*process_);
   guard_.notice_sidecar_death();
@@ -65,13 +84,26 @@ void SimulatedSidecar::feed(const controller::Event& event) {
 
 void SimulatedSidecar::perform(controller::Effect& effect) {
   std::visit(Overloaded{[this](controller::AskEnsemble& question) { ask(question); },
-                        [this](const controller::Arm& grant) { guard_.send(grant); },
-                        [this](const controller::RunAction& action) { guard_.send(action); },
-                        [](const controller::CallService&) {},
+                        [this](const controller::Arm& grant) {
+                          machine_.grant = grant;
+                          guard_.send(grant);
+                        },
+                        [this](const controller::RunAction& action) {
+                          if (action.action == controller::Action::demote ||
+                              action.action == controller::Action::kill)
+                            demotion_ = action.id;
+                          guard_.send(action);
+                        },
+                        [this](const controller::CallService& call) {
+                          call_service(machine_, process_, call,
+                                       [this](const auto& answer) { feed(answer); });
+                        },
                         [this](const controller::RunFencer& run) { fencers_.run(run); },
                         [this](const controller::CancelFencer& cancel) { fencers_.cancel(cancel.id); },
                         [this](const controller::Remember& remember) {
-                          process_->after(3ms, [this, remember] { machine_.memory = remember.memory; });
+                          const Instant now = machine_.scheduler.now();
+                          process_->after(std::max(machine_.disk_hangs_until, now) - now + 3ms,
+                                          [this, remember] { machine_.memory = remember.memory; });
                         },
                         [this](const controller::Announce& news) { announce(news.reason); },
                         [this](const controller::AnswerPeer& answer) { fencers_.answer(answer); },
@@ -90,9 +122,12 @@ void SimulatedSidecar::ask(controller::AskEnsemble& ask) {
   if (mishap != Mishap::none) {
     machine_.record(mishap == Mishap::reply_lost ? "(a reply is lost)" : "(a request is lost)");
   }
-  const auto on_reply = [this, id = ask.id, asked_at = machine_.scheduler.now()](wire::Reply reply) {
+  const auto on_reply = [this, id = ask.id, asked_at = machine_.scheduler.now(),
+                         tenure = tenure_in(ask.request)](wire::Reply reply) {
     const Instant now = machine_.scheduler.now();
     if (now > asked_at + kPromptReply) machine_.out_of_touch_at = now;
+    if (!tenure.empty() && reply.error == wire::Error::ok)
+      machine_.on_term_written(reply.steps.back().stat, tenure, asked_at);
     feed(controller::EnsembleReplied{id, std::move(reply)});
   };
   client_.submit(std::move(ask.request), on_reply, mishap);
@@ -105,6 +140,8 @@ void SimulatedSidecar::announce(const controller::Reason& reason) {
 }
 
 void SimulatedSidecar::on_guard_report(const controller::GuardReport& report) {
+  const auto* finished = std::get_if<controller::ActionFinished>(&report);
+  if (finished != nullptr && finished->id == demotion_ && finished->ok) machine_.grant.reset();
   const auto* observed = std::get_if<controller::Observed>(&report);
   if (observed != nullptr && observed->observation.role == controller::ServiceRole::stopped &&
       machine_.settings->preset) {
@@ -117,20 +154,25 @@ void SimulatedSidecar::on_guard_report(const controller::GuardReport& report) {
 void SimulatedSidecar::probe() {
   const healthcheck::Settings& settings = machine_.settings->health;
   const Mischief mischief = machine_.ailments.probe;
-  const bool hangs = mischief == Mischief::hang;
+  // For its first seconds, a Redis that runs a script answers nothing at all.
+  const bool hangs = mischief == Mischief::hang || (machine_.service.busy() && machine_.service.kind().redis);
   const Duration span = hangs ? settings.timeout : 1ms;
   process_->after(span, [this, mischief, hangs, rest = settings.interval - span] {
     using healthcheck::Outcome;
-    const Outcome answer = mischief == Mischief::fail ? Outcome::failed : Outcome::passed;
-    counter_.record(hangs || !machine_.service.running() ? Outcome::not_responding : answer);
+    const ModelService& service = machine_.service;
+    Outcome answer = service.habits.full ? Outcome::refused : Outcome::passed;
+    if (service.busy()) answer = Outcome::busy;
+    if (mischief == Mischief::fail) answer = Outcome::failed;
+    counter_.record(hangs || !service.running() ? Outcome::not_responding : answer);
     report_health();
     process_->after(rest, [this] { probe(); });
   });
 }
 
 void SimulatedSidecar::report_health() {
-  if (std::exchange(reported_health_, health()) == health()) return;
-  feed(controller::HealthChanged{health(), std::string(to_text(health()))});
+  const std::pair now(health(), counter_.refused());
+  if (std::exchange(reported_health_, now) == now) return;
+  feed(controller::HealthChanged{health(), std::string(to_text(health())), counter_.refused()});
 }
 
 }  // namespace tanist::simulation

@@ -34,6 +34,7 @@ class SimulatedSidecar {
 
   // From outside, so it waits while the process is paused.
   void post(controller::Event event);
+  void reload();
   void end();
 
  private:
@@ -55,7 +56,8 @@ class SimulatedSidecar {
   ModelPledges pledges_;
   SimulatedClient client_;
   healthcheck::Counter counter_;
-  healthcheck::State reported_health_{};
+  std::pair<healthcheck::State, bool> reported_health_;
+  std::uint64_t demotion_ = 0;
   std::map<std::uint64_t, controller::HandoverOutcome> outcomes_;
   Instant burst_began_at_;
   int burst_steps_ = 0;
