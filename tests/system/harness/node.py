@@ -1,6 +1,7 @@
 """One host of a cluster: a service, and the sidecar beside it."""
 
 import json
+import re
 import ssl
 import subprocess
 import time
@@ -116,6 +117,28 @@ class Node(Generic[S]):
     def reason(self) -> str:
         return str(self.status().get("reason", ""))
 
+    def reason_code(self) -> str:
+        """Empty when the sidecar does not answer."""
+        return str(self.status().get("reason_code", ""))
+
+    def logged_codes(self) -> list[str]:
+        """The code of each reason that its sidecars have logged, oldest first."""
+        return re.findall(r" \[([a-z_]+)\]$", self.sidecar.output(), re.MULTILINE)
+
+    def doctor(self) -> dict[str, Any]:
+        """The verdict, whichever it is. Empty when the sidecar does not answer."""
+        reply = self.http("/doctor")
+        return dict(reply.json()) if reply.code in (200, 503) else {}
+
+    def finding_codes(self, **fields: object) -> set[str]:
+        """Of the doctor's findings that have these fields, such as severity="problem" or node="bravo"."""
+        return {finding["code"] for finding in _having(self.doctor().get("findings", []), fields)}
+
+    def history(self, **fields: object) -> list[dict[str, Any]]:
+        """The entries that have these fields, such as kind="kill", oldest first."""
+        reply = self._poll("/history")
+        return _having(reply.json()["history"], fields) if reply.code == 200 else []
+
     def is_active(self) -> bool:
         return self._poll("/active").code == 200
 
@@ -131,3 +154,7 @@ class Node(Generic[S]):
 
     def _poll(self, path: str) -> Reply:
         return http_request(self.status_address, "GET", path, timeout=POLL_TIMEOUT_SECONDS, tls=self.tls)
+
+
+def _having(records: list[dict[str, Any]], fields: Mapping[str, object]) -> list[dict[str, Any]]:
+    return [record for record in records if all(record[key] == value for key, value in fields.items())]
