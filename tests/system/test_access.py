@@ -70,6 +70,7 @@ def test_kazoo_passes_or_fails_sasl(start: StartEnsemble, caplog: pytest.LogCapt
     with kazoo_client(ensemble.hosts, sasl_options=sasl("root", "toor")) as root:
         root.set("/ann", b"overruled")
 
+    caplog.set_level("WARNING", logger="kazoo")  # The torture test silences it.
     impostor = KazooClient(ensemble.hosts, sasl_options=sasl("ann", "guess"))
     impostor.start_async()
     try:

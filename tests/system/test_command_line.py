@@ -54,7 +54,8 @@ def sidecar(tmp_path: Path) -> Iterator[StandIn]:
         server.config.write_text(f"status: {{listen: '{LOOPBACK}:{server.server_port}', token_file: token}}")
         bravo = node("bravo", "standby", following=True, position=1200, lag=34)
         server.cluster = {**bravo, "cluster": "orders", "epoch": 7, "active": "a", "connected": True,
-                          "reason": "one\ntwo\x1b[2J", "nodes": [bravo, node("a", "active", position=1234)],
+                          "reason": "one\ntwo\x1b[2J", "reason_code": "following",
+                          "nodes": [bravo, node("a", "active", position=1234)],
                           "ensemble": [{"id": 1, "address": "a:2181", "mode": "leader"}]}
         (tmp_path / "token").write_text("sesame\n")
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -102,7 +103,7 @@ def test_status_aligns_its_table_and_escapes_what_it_was_sent(tanist: Tanist, si
         "MEMBER  ADDRESS  MODE",
         "1       a:2181   leader",
         "",
-        r"bravo: one\x0atwo\x1b[2J",
+        r"bravo: one\x0atwo\x1b[2J [following]",
     ]
     assert json.loads(tanist.run("status", "-c", sidecar.config, "--json").stdout) == sidecar.cluster
 

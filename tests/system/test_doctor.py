@@ -34,18 +34,18 @@ class Page(HTMLParser):
 
 
 def await_verdict(
-    cluster: Cluster[MockService], asked: Node[MockService], successor: str | None, *said: str,
+    cluster: Cluster[MockService], asked: Node[MockService], successor: str | None, *found: str,
 ) -> None:
-    """Waits for that successor, and for findings that match `said` as "SEVERITY NODE TEXT"."""
+    """Waits for that successor, and for these findings, each as "SEVERITY NODE CODE"."""
     def matching() -> bool:
         result = asked.run("doctor", "--json")
         verdict = json.loads(result.stdout)
         assert result.returncode == (0 if verdict["can_fail_over"] else 1)
-        lines = "\n".join("{severity} {node} {text}".format(**finding) for finding in verdict["findings"])
-        print(lines)
-        return verdict["successor"] == successor and all(re.search(one, lines) for one in said)
+        findings = ["{severity} {node} {code}".format(**finding) for finding in verdict["findings"]]
+        print(findings)
+        return verdict["successor"] == successor and set(found) <= set(findings)
 
-    cluster.wait_until(matching, f"the doctor names {successor} and says {said}")
+    cluster.wait_until(matching, f"the doctor names {successor} and finds {found}")
 
 
 def reload(node: Node[MockService], settings: dict[str, Any]) -> None:
@@ -61,17 +61,17 @@ def test_the_verdict_follows_the_standbys_own_hooks_fencers_and_lag(make_cluster
     shutil.copy(program, promote)
     bravo.configure({"hooks": {"promote": [str(promote), *arguments]}})
     cluster.start()
-    await_verdict(cluster, alpha, "bravo", "ok charlie Eligible, with a lag of 0", "ok None . of . voters")
+    await_verdict(cluster, alpha, "bravo", "ok charlie eligible", "ok None quorum_holds")
     leads = re.compile(r"\d  +(leader|standalone)\n")
     cluster.wait_until(lambda: leads.search(alpha.run_ok("status")), "status shows which member leads")
 
     promote.chmod(0o644)
-    await_verdict(cluster, alpha, "charlie", "warning bravo The promote hook cannot run: .* not executable")
+    await_verdict(cluster, alpha, "charlie", "warning bravo hook_missing")
 
     reload(charlie, {"fencing": ["peer"]})
-    await_verdict(cluster, alpha, None, "problem bravo The promote hook", "problem charlie Each fencer")
-    headline = "NOT ready to fail over. bravo: The promote hook"
-    cluster.wait_until(lambda: alpha.run("doctor").stdout.startswith(headline), "the text says why")
+    await_verdict(cluster, alpha, None, "problem bravo hook_missing", "problem charlie cannot_fence")
+    cluster.wait_until(lambda: str(promote) in alpha.run("doctor").stdout.splitlines()[0],
+                       "the headline names the hook's program")
     assert alpha.http("/doctor").code == 503
     assert "\ntanist_can_fail_over 0\n" in alpha.http("/metrics").body
 
@@ -79,12 +79,12 @@ def test_the_verdict_follows_the_standbys_own_hooks_fencers_and_lag(make_cluster
     reload(charlie, {"fencing": ["peer", "lease"], "failover": {"max_lag": 10}})
     charlie.service.set_position(50)
     alpha.service.set_position(100)
-    await_verdict(cluster, alpha, "bravo", "warning charlie .* 50 behind", "ok bravo .* a lag of 100")
+    await_verdict(cluster, alpha, "bravo", "warning charlie too_far_behind", "ok bravo eligible")
 
     alpha.run_ok("pause")
-    await_verdict(cluster, bravo, None, "problem None The cluster is paused")
+    await_verdict(cluster, bravo, None, "problem None paused")
     alpha.run_ok("resume")
-    charlie.service.set_position(95)
+    charlie.service.set_position(100)
     for node in cluster.nodes:
         await_verdict(cluster, node, "charlie")
 
@@ -92,9 +92,9 @@ def test_the_verdict_follows_the_standbys_own_hooks_fencers_and_lag(make_cluster
 
     assert cluster.settle([bravo, charlie]) is charlie
     if cluster.external:
-        await_verdict(cluster, charlie, "bravo", "warning alpha It has no session")
+        await_verdict(cluster, charlie, "bravo", "warning alpha node_absent")
     else:
-        await_verdict(cluster, charlie, None, "problem None 2 of 3 voters", "is unreachable")
+        await_verdict(cluster, charlie, None, "problem None quorum_at_risk", "warning None member_down")
 
 
 def test_the_page_shows_a_failover_and_keeps_hook_output_as_text(make_cluster: MakeCluster) -> None:
@@ -102,7 +102,8 @@ def test_the_page_shows_a_failover_and_keeps_hook_output_as_text(make_cluster: M
     cluster = make_cluster(MockService, settings={
         "health": {"checks": [{"command": check}]}, "failover": {"max_per_minute": 1}}).start()
     alpha, bravo, _ = cluster.nodes
-    cluster.wait_until(lambda: "If alpha is lost, bravo takes over" in Page(bravo).text, "it says ready")
+    await_verdict(cluster, bravo, "bravo")
+    cluster.wait_until(lambda: bravo.doctor()["summary"] in Page(bravo).text, "the page gives the verdict")
 
     (alpha.directory / "complaint").write_text(MARKUP + "\n")
 
@@ -111,8 +112,9 @@ def test_the_page_shows_a_failover_and_keeps_hook_output_as_text(make_cluster: M
         in_checks_and_history = page.text.count(MARKUP) >= 2
         return page if in_checks_and_history and "failover alpha → " in page.text else None
 
-    await_verdict(cluster, alpha, None, "problem .* 1 failovers in the last", "problem alpha .* not healthy")
+    (spare,) = set(cluster.others(alpha)) - {cluster.wait_for_active(cluster.others(alpha))}
+    await_verdict(cluster, alpha, None, f"problem {spare} rate_limited", "problem alpha unfit")
     page = cluster.wait_until(shows_the_failover, "the page shows the failover and the check's output")
-    assert "Not ready to fail over" in page.text and re.search(r"promote \d+\sms", page.text)
+    assert alpha.doctor()["summary"] in page.text and re.search(r"promote \d+\sms", page.text)
     assert "img" not in page.tags
     assert page.links == {"data:,", "cluster", "doctor", "history", "metrics"}

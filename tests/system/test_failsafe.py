@@ -27,7 +27,7 @@ def test_redis_stays_writable_without_the_ensemble_until_a_standby_falls_silent(
 
         def stop_ensemble() -> None:
             ensemble.kill()
-            cluster.wait_until(lambda: "in failsafe mode" in alpha.reason(), "alpha relies on pledges")
+            cluster.wait_for_reason(alpha, "failsafe")
 
         stop_ensemble()
         # After four timeouts the sidecars give up their sessions, so alpha has to take its lock again.
@@ -35,14 +35,15 @@ def test_redis_stays_writable_without_the_ensemble_until_a_standby_falls_silent(
                      5 * SESSION_TIMEOUT_SECONDS)
         assert cluster.wait_for_active() is alpha
         ensemble.start()
-        cluster.wait_until(lambda: "lock again" in alpha.reason(), "the ensemble confirms the lock")
+        cluster.wait_for_reason(alpha, "failsafe_over")
         assert cluster.settle() is alpha and cluster.epoch(alpha) == epoch
         assert_nothing_lost(cluster, alpha)
 
         stop_ensemble()
+        earlier = len(alpha.logged_codes())
         charlie.sidecar.freeze()
         cluster.wait_until(lambda: alpha.service.info()["role"] == "slave", "alpha is demoted")
-        cluster.wait_until(lambda: "no pledge from charlie" in alpha.sidecar.output(), "its log says why")
+        cluster.wait_until(lambda: "no_pledge" in alpha.logged_codes()[earlier:], "its log says why")
         charlie.sidecar.kill()
         ensemble.start()
         assert cluster.epoch(cluster.settle([alpha, bravo])) > epoch

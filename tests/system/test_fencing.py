@@ -41,8 +41,7 @@ def test_an_operator_vouches_for_a_node_that_no_fencer_reaches(
     assert bravo.run("fence", "--confirm", old.name).returncode == 1
 
     old.power_off()
-    cluster.wait_until(lambda: "--confirm" in bravo.status().get("reason", "")
-                       or "--confirm" in charlie.status().get("reason", ""), "/status names the command")
+    cluster.wait_until(lambda: "cannot_fence" in (bravo.reason_code(), charlie.reason_code()), "one says why")
     assert bravo.http("/vouch", "POST").code == 401
     assert bravo.http("/vouch", "POST", {"Authorization": "Bearer open sesame"}).code == 400
     wrong = bravo.run("fence", "--confirm", charlie.name)
@@ -53,8 +52,9 @@ def test_an_operator_vouches_for_a_node_that_no_fencer_reaches(
     bravo.run_ok("fence", "--confirm", old.name)
 
     new = cluster.settle([bravo, charlie])
-    record = rf"alice \(as {getpass.getuser()}\) from 127\.0\.0\.1 vouched at \d{{4}}-\d\d-\d\dT[\d:]{{8}}Z"
-    cluster.wait_until(lambda: re.search(record, new.sidecar.output()), "the log says who vouched and when")
+    (entry,) = cluster.wait_until(lambda: new.history(fencer="operator"), "the history has the fencer")
+    who_and_when = rf"alice.*{getpass.getuser()}.*127\.0\.0\.1.*\d{{4}}-\d\d-\d\dT[\d:]{{8}}Z"
+    assert re.search(who_and_when, entry["evidence"]) and entry["evidence"] in new.sidecar.output()
 
 
 def test_a_failover_goes_through_a_fence_agent(make_cluster: MakeCluster) -> None:
@@ -81,7 +81,7 @@ def test_format_clears_only_a_stopped_cluster_and_the_epoch_goes_on(
     epoch = cluster.epoch(alpha)
     refused = alpha.run("format", "--yes")
     assert refused.returncode == 1
-    assert "node alpha, node bravo, node charlie, the lock" in refused.stderr
+    assert all(node.name in refused.stderr for node in cluster.nodes)
 
     for node in reversed(cluster.nodes):
         node.sidecar.stop()

@@ -55,7 +55,8 @@ def test_a_granted_timeout_too_small_to_demote_in_is_refused(
     cluster.start_services()
     cluster.start_sidecars()
 
-    cluster.wait_until(lambda: all("900ms" in node.reason() for node in cluster.nodes), "each node says why")
+    for node in cluster.nodes:
+        cluster.wait_for_reason(node, "lease_too_short", quoting="900ms")
     assert not cluster.traffic.claims and not any(node.service.calls("promote") for node in cluster.nodes)
 
 

@@ -38,7 +38,7 @@ def test_roles_that_drift_are_put_right(hook_cluster: HookCluster) -> None:
 
     alpha.service.set_role("standby")
 
-    cluster.wait_until(lambda: "made the service a standby" in alpha.sidecar.output(), "alpha sees the drift")
+    cluster.wait_until(lambda: "role_drifted" in alpha.logged_codes(), "alpha sees the drift")
     active = cluster.settle()
     assert cluster.epoch(active) > epoch
     epoch, stray = cluster.epoch(active), cluster.others(active)[-1]
@@ -50,7 +50,7 @@ def test_roles_that_drift_are_put_right(hook_cluster: HookCluster) -> None:
         cluster.wait_until(lambda: stray.is_active() or stray.service.role == "standby", "it is demoted")
         assert not stray.is_active()
 
-    assert "does not hold the lock" in stray.sidecar.output()
+    assert "demoting_stray" in stray.logged_codes()
     assert cluster.settle() is active and cluster.epoch(active) == epoch
     assert not any(claim.node == stray.name and claim.epoch >= epoch for claim in cluster.traffic.claims)
 
@@ -66,7 +66,7 @@ def test_a_position_that_falls_between_two_checks_forces_an_election(make_cluste
     old.service.set_position(0)
 
     cluster.wait_for_active(cluster.others(old))
-    assert "restarted or lost data" in old.sidecar.output()
+    assert "service_restarted" in old.logged_codes()
 
 
 def test_a_health_command_that_never_returns_fails_over(make_cluster: MakeCluster) -> None:
@@ -178,8 +178,7 @@ def test_a_dead_service_whose_hooks_all_fail_is_waited_out(make_cluster: MakeClu
         old.service.make_fail(hook)
 
     new = cluster.wait_for_active(cluster.others(old))
-    wait_until(lambda: "has not renewed its lease" in "".join(
-        node.sidecar.output() for node in cluster.others(old)), f"{new.name} took over by the lease fencer")
+    wait_until(lambda: new.history(fencer="lease"), f"{new.name} took over by the lease fencer")
 
 
 @pytest.mark.parametrize("edit", ["broken", "deleted", "other_hook"])

@@ -17,8 +17,8 @@ HookCluster = Cluster[MockService]
 MakeCluster = Callable[..., HookCluster]
 
 
-def log_of(nodes: list[Node[MockService]]) -> str:
-    return "".join(node.sidecar.output() for node in nodes)
+def logged_by(nodes: list[Node[MockService]]) -> set[str]:
+    return {code for node in nodes for code in node.logged_codes()}
 
 
 @pytest.mark.bundled_only
@@ -34,7 +34,7 @@ def test_fencers_that_hang_or_exit_127_give_way_to_the_next(make_cluster: MakeCl
 
     new = cluster.wait_for_active(cluster.others(old))
     assert not old.service.process.running
-    failures = [line for line in new.sidecar.output().splitlines() if "A fencer failed" in line]
+    failures = [line for line in new.sidecar.output().splitlines() if line.endswith("[fencer_failed]")]
     assert "500ms" in failures[0] and "127" in failures[1]
 
 
@@ -108,7 +108,7 @@ def test_a_twin_is_refused_while_the_original_lives(
     epoch, twin = cluster.epoch(alpha), twin_of(alpha)
     coordination = {"connect": cluster.hosts, "session_timeout": f"{SESSION_TIMEOUT_SECONDS}s"}
 
-    for state_dir, refusal in ((twin.state_dir, "already named"), (alpha.state_dir, str(alpha.state_dir))):
+    for state_dir, refusal in ((twin.state_dir, "[twin_refused]"), (alpha.state_dir, str(alpha.state_dir))):
         twin.configure({"coordination": coordination, "node": {"state_dir": str(state_dir)}})
         twin.start_sidecar()
         assert twin.sidecar.wait() != 0
@@ -145,7 +145,7 @@ def test_a_standby_with_a_mistyped_cluster_name_is_not_promoted(make_cluster: Ma
     cluster.start_sidecars()
 
     assert cluster.settle([alpha, charlie]) is alpha
-    cluster.wait_until(lambda: "odrers" in bravo.reason(), "bravo doubts the cluster's name")
+    cluster.wait_for_reason(bravo, "lone_standby", quoting="odrers")
     assert_stays(lambda: not bravo.service.calls("promote"), "it is not promoted", SESSION_TIMEOUT_SECONDS)
 
 
@@ -157,7 +157,7 @@ def test_sigterm_waits_for_a_slow_demote_and_needs_no_fencing(hook_cluster: Hook
 
     cluster.settle(cluster.others(old))
     assert old.service.role == "standby" and not old.service.calls("kill")
-    assert "Fencing" not in log_of(cluster.others(old))
+    assert "fencing" not in logged_by(cluster.others(old))
 
 
 def test_sigkill_half_way_through_a_shutdown_leads_to_fencing(hook_cluster: HookCluster) -> None:
@@ -169,7 +169,7 @@ def test_sigkill_half_way_through_a_shutdown_leads_to_fencing(hook_cluster: Hook
     old.sidecar.kill()
 
     cluster.settle(cluster.others(old))
-    assert f"Fenced {old.name}" in log_of(cluster.others(old))
+    assert "fenced" in logged_by(cluster.others(old))
 
 
 def test_a_restarted_sidecar_first_demotes_what_the_last_one_left_active(make_cluster: MakeCluster) -> None:

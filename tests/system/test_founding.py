@@ -37,5 +37,5 @@ def test_an_empty_primary_does_not_erase_the_only_copy(make_cluster: Callable[..
     cluster.wait_until(alpha.is_active, "the empty primary is adopted")
     bravo.start_sidecar()
 
-    cluster.wait_until(lambda: "would replace data" in bravo.reason(), "bravo refuses to follow")
+    cluster.wait_for_reason(bravo, "foreign_data")
     assert bravo.service.command("GET", "only") == "copy"

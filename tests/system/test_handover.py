@@ -1,6 +1,5 @@
 """Planned handovers of real Redis servers under write load: no acknowledged write may be lost."""
 
-import re
 import signal
 from collections.abc import Callable
 
@@ -35,7 +34,7 @@ def test_a_handover_waits_for_a_successor_that_is_behind(make_cluster: Callable[
 
     command = alpha.run_in_background("failover", "--to", bravo.name)
     # Whether it stops writes first depends on when it last recorded its position.
-    cluster.wait_until(lambda: re.search("to catch up|Stopping writes", alpha.reason()), "alpha waits")
+    cluster.wait_until(lambda: alpha.reason_code() in ("awaiting_successor", "draining"), "alpha waits")
     bravo.service.command("CLIENT", "UNPAUSE")
 
     assert command.wait() == 0
@@ -71,7 +70,7 @@ def test_stopping_the_active_promotes_nobody_that_lacks_its_writes(
 
     # In the log, since a paused Redis forgets its position once it is detached, and the reason then changes.
     for standby in standbys:
-        cluster.wait_until(lambda: "writes of alpha" in standby.sidecar.output(), f"{standby} holds back")
+        cluster.wait_until(lambda: "lacks_last_writes" in standby.logged_codes(), f"{standby} holds back")
     alpha.start_sidecar()
     assert cluster.wait_for_active() is alpha
     assert_nothing_lost(cluster, alpha)

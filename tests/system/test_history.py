@@ -10,17 +10,13 @@ from harness.mock import MockService
 from harness.node import Node
 
 HookCluster = Cluster[MockService]
-KEYS = {"kind", "at", "epoch", "from", "to", "cause", "fencer", "evidence", "left_behind", "phases"}
-
-
-def history(node: Node[MockService]) -> list[dict[str, Any]]:
-    reply = node.http("/history")
-    return list(reply.json()["history"]) if reply.code == 200 else []
+KEYS = {"kind", "at", "epoch", "from", "to", "code", "cause", "fencer", "evidence", "left_behind", "at_least",
+        "saved_path", "saved_bytes", "phases"}
 
 
 def entry(cluster: HookCluster, asked: Node[MockService], kind: str, source: str | None) -> dict[str, Any]:
     def found() -> dict[str, Any] | None:
-        return next((one for one in history(asked) if (one["kind"], one["from"]) == (kind, source)), None)
+        return next((one for one in asked.history(kind=kind) if one["from"] == source), None)
 
     return cluster.wait_until(found, f"{asked} tells of a {kind} from {source}")
 
@@ -41,7 +37,7 @@ def test_every_node_tells_what_happened(make_cluster: Callable[..., HookCluster]
     alpha.run_ok("failover")
     planned = entry(cluster, alpha, "handover", "alpha")
     assert (planned["to"], planned["left_behind"], planned["fencer"]) == ("bravo", 0, None)
-    assert "operator" in planned["cause"] and phases(planned)["promote"] >= 300
+    assert planned["code"] == "handing_over" and phases(planned)["promote"] >= 300
     assert list(phases(planned))[:4] == ["drain", "demote", "wait", "claim"]
     cluster.settle()
 
@@ -50,21 +46,21 @@ def test_every_node_tells_what_happened(make_cluster: Callable[..., HookCluster]
     bravo.service.process.kill()
     crash = entry(cluster, alpha, "failover", "bravo")
     assert (crash["to"], crash["epoch"], crash["left_behind"]) == ("alpha", cluster.epoch(alpha), 7)
-    assert "service" in crash["cause"]
+    assert crash["code"] == "unhealthy"
 
     with cluster.traffic.avoiding(bravo):
         bravo.service.start(writable=True)
-        assert "without the lock" in entry(cluster, alpha, "drift", "bravo")["cause"]
+        assert entry(cluster, alpha, "drift", "bravo")["code"] == "demoting_stray"
     cluster.settle()
     alpha.service.set_role("standby")
-    assert "made the service a standby" in entry(cluster, bravo, "drift", "alpha")["cause"]
+    assert entry(cluster, bravo, "drift", "alpha")["code"] == "role_drifted"
 
     epoch = cluster.epoch(cluster.settle())
-    cluster.wait_until(lambda: history(alpha) == history(bravo) and history(bravo)[-1]["to"], "both know")
-    assert history(alpha)[-1]["epoch"] == epoch
-    assert json.loads(bravo.run_ok("history", "--json")) == {"history": history(alpha)}
+    cluster.wait_until(lambda: alpha.history() == bravo.history() and bravo.history()[-1]["to"], "both know")
+    assert alpha.history()[-1]["epoch"] == epoch
+    assert json.loads(bravo.run_ok("history", "--json")) == {"history": alpha.history()}
     text = bravo.run_ok("history")
-    assert "failover from bravo to alpha" in text and "left behind  7" in text
+    assert all(one["at"] in text and f"{one['cause']} [{one['code']}]" in text for one in alpha.history())
     assert alpha.http("/history", "POST").code == 405
 
 
@@ -74,5 +70,6 @@ def test_the_fencer_and_its_evidence_are_kept(hook_cluster: HookCluster) -> None
     alpha.power_off()
 
     fenced = entry(cluster, bravo, "failover", "alpha")
-    assert fenced["fencer"] == "lease" and "has not renewed" in fenced["evidence"]
-    assert "alpha" in fenced["cause"] and sum(phases(fenced).values()) >= 1900
+    assert fenced["fencer"] == "lease" and fenced["evidence"] and fenced["left_behind"] is None
+    assert fenced["code"] in ("claiming_silent_lock", "claiming_free_lock")
+    assert sum(phases(fenced).values()) >= 1900

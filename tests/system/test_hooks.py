@@ -75,8 +75,8 @@ def test_nobody_is_promoted_until_a_fencer_succeeds(fenced_cluster: HookCluster)
     old.sidecar.kill_tree()
 
     def blocked() -> bool:
-        reasons = [node.status().get("reason", "") for node in standbys]
-        return any(old.name in reason and "fenc" in reason for reason in reasons)
+        statuses = [node.status() for node in standbys]
+        return any(one.get("reason_code") == "cannot_fence" and old.name in one["reason"] for one in statuses)
 
     cluster.wait_until(lambda: sum(len(node.service.calls("fence")) for node in standbys) >= 2,
                        "fencing is tried again")

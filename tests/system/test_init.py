@@ -101,7 +101,7 @@ def test_two_hosts_and_a_witness_run_as_written(tanist: Tanist, processes: Proce
     processes.start("w", [tanist.path, "serve", "-c", tmp_path / "w/witness.yaml"])
 
     config = tmp_path / "b/tanist.yaml"
-    wait_until(lambda: "If a is lost, b takes over" in tanist.run("doctor", "-c", config).stdout, "ready")
+    wait_until(lambda: tanist.run("doctor", "-c", config).returncode == 0, "it is ready to fail over")
     assert tanist.run("failover", "-c", config).stdout == "Node b is active.\n"
     with redis.Redis(f"{subnet}.2", port) as client:
         assert client.set("key", "value")

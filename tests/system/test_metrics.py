@@ -81,7 +81,7 @@ def test_an_agent_whose_check_starts_failing_shows_before_any_failover(make_clus
     assert "1 agent  alpha    failing  status exited with status 1 (login refused)" in bravo.run_ok("status")
     so_far = len(actions())
     cluster.wait_until(lambda: len(actions()) > so_far + 4, "it is checked again")
-    assert bravo.sidecar.output().count("Fencer 1 (agent) is failing for node alpha") == 1
+    assert len(re.findall("alpha.*login refused", bravo.sidecar.output())) == 1
     assert set(actions()) == {"action=status"}
 
     bravo.configure({"fencing": [{"peer": {}}, "lease"]})

@@ -58,7 +58,8 @@ def test_a_failover_is_told_in_order_and_does_not_wait_for_the_hook(make_cluster
     assert told[-1] == {
         "EVENT": "active", "PREVIOUS": "", "CLUSTER": cluster.name, "NODE": new.name, "ROLE": "active",
         "EPOCH": str(cluster.epoch(new)), "HEALTH": "healthy", "ACTIVE_NODE": new.name, "DROPPED": "0",
-        "ACTIVE_HOST": new.service.address.host, "ACTIVE_PORT": str(new.service.address.port)}
+        "ACTIVE_HOST": new.service.address.host, "ACTIVE_PORT": str(new.service.address.port),
+        "REASON_CODE": "promoted"}
     assert not (new.directory / "overlapped").exists()
     assert "unfinished" in old.sidecar.output() or events(old)[-1]["ROLE"] == "stopping"
 

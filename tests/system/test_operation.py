@@ -180,7 +180,7 @@ def test_systemd_is_kept_informed(make_cluster: Callable[..., HookCluster], tmp_
         manager.bind(alpha.environment["NOTIFY_SOCKET"])
         cluster.start()
         cluster.wait_until(lambda: heard("READY=1"), "it is ready")
-        cluster.wait_until(lambda: heard("(?i)STATUS=.*active.*"), "its status says active")
+        cluster.wait_until(lambda: heard(f"STATUS=active: {re.escape(alpha.reason())}"), "it says why")
         pings = heard("WATCHDOG=1")
         cluster.wait_until(lambda: heard("WATCHDOG=1") >= pings + 3, "it keeps feeding the watchdog")
 

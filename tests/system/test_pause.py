@@ -18,10 +18,10 @@ def test_sidecars_restart_with_no_failover(make_cluster: Callable[..., RedisClus
     assert alpha.http("/pause").code == 405
     assert alpha.http("/pause", "POST", {"Origin": "http://127.0.0.1"}).code == 403
 
-    assert "is paused" in charlie.run_ok("pause")
-    assert "already" in alpha.http("/pause", "POST").json()["reason"]
+    charlie.run_ok("pause")
+    assert alpha.http("/pause", "POST").code == 200
     assert all(node.http("/cluster").json()["paused"] is True for node in cluster.nodes)
-    assert "\ntanist_paused 1\n" in bravo.http("/metrics").body and "is paused" in bravo.run_ok("status")
+    assert "\ntanist_paused 1\n" in bravo.http("/metrics").body and "tanist resume" in bravo.run_ok("status")
 
     for node in (charlie, bravo, alpha):
         node.sidecar.signal(signal.SIGTERM)
@@ -32,7 +32,8 @@ def test_sidecars_restart_with_no_failover(make_cluster: Callable[..., RedisClus
 
     # The guard demotes, pause or not. Then the rest goes down too.
     alpha.sidecar.kill()
-    cluster.wait_until(lambda: all("is paused" in node.reason() for node in (bravo, charlie)), "they wait")
+    for node in (bravo, charlie):
+        cluster.wait_for_reason(node, "paused")
     cluster.wait_until(lambda: alpha.service.command("ROLE")[0] in ("slave", b"slave"), "alpha is demoted")
     for node in (bravo, charlie):
         node.sidecar.kill()
@@ -41,7 +42,8 @@ def test_sidecars_restart_with_no_failover(make_cluster: Callable[..., RedisClus
         cluster.external.start()
     for node in (bravo, charlie):
         node.start_sidecar()
-    cluster.wait_until(lambda: all("is paused" in node.reason() for node in (bravo, charlie)), "they recall")
+    for node in (bravo, charlie):
+        cluster.wait_for_reason(node, "paused")
     assert_stays(lambda: not bravo.is_active(), "bravo stands by", SESSION_TIMEOUT_SECONDS)
     alpha.start_sidecar()
     assert cluster.settle() is alpha
@@ -52,12 +54,13 @@ def test_sidecars_restart_with_no_failover(make_cluster: Callable[..., RedisClus
     assert cluster.settle() is charlie and charlie.status()["paused"]
 
     charlie.service.process.kill()
-    cluster.wait_until(lambda: "is paused" in bravo.reason(), "bravo holds back")
-    assert "no longer paused" in bravo.run_ok("resume")
+    cluster.wait_for_reason(bravo, "paused")
+    bravo.run_ok("resume")
+    assert bravo.status()["paused"] is False
     cluster.settle([alpha, bravo])
 
     def kinds() -> list[str]:
-        return [entry["kind"] for entry in alpha.http("/history").json()["history"]]
+        return [entry["kind"] for entry in alpha.history()]
 
     cluster.wait_until(lambda: {"pause", "handover", "resume", "failover"} <= set(kinds()), "all is recorded")
     assert kinds().count("pause") == 1

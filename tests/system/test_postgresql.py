@@ -55,7 +55,7 @@ def test_a_running_cluster_is_adopted_handed_over_and_rewound(make_postgresql: M
     with cluster.traffic.avoiding(alpha):
         for node in (bravo, charlie):
             node.start_sidecar()
-        cluster.wait_for_reason(bravo, "has no sidecar yet")
+        cluster.wait_for_reason(bravo, "primary_elsewhere")
         assert_stays(lambda: not bravo.is_active() and not charlie.is_active(), "no standby is promoted",
                      1.5 * SESSION_TIMEOUT_SECONDS)
     alpha.start_sidecar()
@@ -70,14 +70,14 @@ def test_a_running_cluster_is_adopted_handed_over_and_rewound(make_postgresql: M
 
     assert cluster.settle() is bravo
     cluster.assert_nothing_lost(bravo)
-    assert "rewound" not in alpha.sidecar.output()
+    assert not alpha.service.was_rewound()
     assert [node.service.postmaster() for node in (bravo, charlie)] == postmasters[1:]
 
     bravo.service.query("ALTER SYSTEM SET work_mem = '5MB'")
     crash_with_unsent_writes(cluster, bravo)
 
     active = cluster.settle()
-    assert active is not bravo and "is rewound" in bravo.sidecar.output()
+    assert active is not bravo and bravo.service.was_rewound()
     cluster.wait_until_alike(active)
     assert "unsent" not in bravo.service.ids()
     assert bravo.service.query("SHOW work_mem") == ["5MB"], "it keeps its own configuration"
@@ -95,22 +95,24 @@ def test_empty_directories_are_cloned_and_other_databases_are_left_alone(make_po
         node.start_sidecar()
 
     assert cluster.settle([alpha, bravo]) is alpha
-    assert "is being cloned from alpha (100% done)" in bravo.sidecar.output()
+    assert "BACKUP METHOD: streamed" in bravo.service.backup_label() and "100%" in bravo.sidecar.output()
 
     run_as_owner(PROGRAMS / "initdb", "--no-sync", "--auth=trust", charlie.service.data)
     control = (charlie.service.data / "global/pg_control").read_bytes()
     charlie.start_sidecar()
 
-    cluster.wait_for_reason(charlie, "different databases")
+    [system] = alpha.service.query("SELECT system_identifier FROM pg_control_system()")
+    cluster.wait_for_reason(charlie, "action_failed", quoting=str(system))
     assert (charlie.service.data / "global/pg_control").read_bytes() == control
 
     assert charlie.sidecar.stop() == 0
     shutil.rmtree(charlie.service.data)
     charlie.service.back_up(alpha.service.address)
+    label = (charlie.service.data / "backup_label").read_text()
     charlie.start_sidecar()
 
     assert cluster.settle() is alpha
-    assert "cloned" not in charlie.sidecar.output()
+    assert charlie.service.backup_label() == label
     cluster.wait_until_alike(alpha)
 
 
@@ -127,7 +129,7 @@ def test_a_primary_that_cannot_be_rewound_is_deleted_only_if_the_config_allows(
     lost = crash_with_unsent_writes(cluster, old)
 
     active = cluster.settle(cluster.others(old))
-    cluster.wait_for_reason(old, "service.reclone")
+    cluster.wait_for_reason(old, "action_failed", quoting="service.reclone")
     assert "unsent" in old.service.ids() and not old.is_standby()
 
     assert old.sidecar.stop() == 0
@@ -163,8 +165,10 @@ def test_no_rewind_begins_until_the_lost_rows_are_saved(make_postgresql: Make) -
     lost = crash_with_unsent_writes(cluster, old)
 
     active = cluster.settle(cluster.others(old))
-    cluster.wait_for_reason(old, str(obstacle))
-    cluster.wait_until(lambda: "unsent" in old.service.ids(), f"{old} still has the row")
+    cluster.wait_until(lambda: str(obstacle) in old.reason(), f"{old} names the obstacle")
+    assert not old.service.was_rewound()
+    # On disk, since its server runs only for a moment in each attempt.
+    assert any(b"unsent" in segment.read_bytes() for segment in old.service.data.glob("pg_wal/" + "?" * 24))
 
     obstacle.unlink()
 
@@ -173,6 +177,7 @@ def test_no_rewind_begins_until_the_lost_rows_are_saved(make_postgresql: Make) -
     assert "unsent" not in old.service.ids()
     [copy] = saved_copies(old)
     assert lost in committed_in(copy)
+    cluster.wait_until(lambda: active.history(kind="discard", saved_path=str(copy)), "the history says where")
     segments = [file.read_bytes() for file in (copy / "pg_wal").iterdir()]
     assert len(segments) <= 2 and any(b"unsent" in segment for segment in segments)
 
@@ -189,6 +194,7 @@ def test_a_rewind_goes_on_when_the_lost_wal_is_past_the_bound(make_postgresql: M
     assert cluster.settle() is active
     cluster.wait_until_alike(active)
     assert not saved_copies(old)
+    cluster.wait_until(lambda: active.history(code="data_not_saved"), "the history says that none was kept")
 
 
 @pytest.mark.skipif(not ROOT, reason="needs the right to mount")
@@ -274,7 +280,7 @@ def test_a_server_that_is_made_a_primary_by_hand_is_put_right(make_postgresql: M
 
     with cluster.traffic.avoiding(stray):
         stray.service.query("SELECT pg_promote(false)")
-        cluster.wait_until(lambda: "is rewound" in stray.sidecar.output(), f"{stray} is rewound")
+        cluster.wait_until(stray.service.was_rewound, f"{stray} is rewound")
 
     assert cluster.settle() is active
     cluster.wait_until_alike(active)
@@ -295,7 +301,8 @@ def test_planned_changes_lose_nothing_beside_a_frozen_standby(make_postgresql: M
     alpha.service.query("CREATE TABLE ballast AS SELECT generate_series(1, 200000)")
 
     refusal = alpha.run("failover", "--to", "charlie")
-    assert refusal.returncode == 1 and "did not catch up" in refusal.stdout + refusal.stderr
+    assert refusal.returncode == 1 and charlie.name in refusal.stdout + refusal.stderr
+    cluster.wait_until(lambda: "handover_abandoned" in alpha.logged_codes(), "alpha gives the handover up")
     assert alpha.service.postmaster() == postmaster and cluster.wait_for_active() is alpha
 
     assert alpha.sidecar.stop() == 0
@@ -313,7 +320,7 @@ def test_planned_changes_lose_nothing_beside_a_frozen_standby(make_postgresql: M
         assert cluster.settle() is bravo
     assert charlie.service.postmaster() == postmaster
     cluster.assert_nothing_lost(bravo)
-    assert not any("rewound" in node.sidecar.output() for node in cluster.nodes)
+    assert not any(node.service.was_rewound() for node in cluster.nodes)
     horizons = "SELECT count(xmin) FROM pg_replication_slots"
     cluster.wait_until(lambda: alpha.service.ask(horizons) == [0], "no idle slot holds up vacuum")
 
@@ -328,7 +335,7 @@ def test_the_primary_resumes_if_its_successor_dies_midway(make_postgresql: Make)
         backend = session.get_backend_pid()
         os.kill(backend, SIGSTOP)
         command = alpha.run_in_background("failover", "--to", "bravo")
-        cluster.wait_for_reason(alpha, "Stopping writes")
+        cluster.wait_for_reason(alpha, "draining")
         bravo.service.crash_for_good()
         os.kill(backend, SIGCONT)
 

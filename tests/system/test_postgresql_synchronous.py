@@ -51,8 +51,8 @@ def test_a_standby_is_not_promoted_while_another_may_hold_more(make_postgresql: 
     for node in (ahead, old):
         node.service.crash_for_good()
 
-    cluster.wait_for_reason(behind, f"only on {old.name} and {ahead.name}")
-    cluster.wait_for_reason(old, "is not running")
+    cluster.wait_for_reason(behind, "unproved", quoting=ahead.name)
+    cluster.wait_for_reason(old, "unfit")
     assert_stays(lambda: not behind.is_active(), f"{behind} is not promoted", SESSION_TIMEOUT_SECONDS)
     assert cluster.traffic.acknowledged() - behind.service.ids()
 
@@ -98,6 +98,7 @@ def test_mixed_faults_lose_no_commit_and_every_node_rejoins(
     cluster = make_postgresql(namespaces, synchronous=True).start()
     active = cluster.nodes[0]
     dice = random.Random(pytestconfig.getoption("postgresql_seed"))
+    labels = {node: node.service.backup_label() for node in cluster.nodes}
     kinds: list[str] = []
     for number in range(1, pytestconfig.getoption("postgresql_faults") + 1):
         kinds = kinds or dice.sample(KINDS, len(KINDS))
@@ -130,7 +131,7 @@ def test_mixed_faults_lose_no_commit_and_every_node_rejoins(
         active = cluster.settle()
         cluster.assert_nothing_lost(active)
         cluster.wait_until_alike(active)
+        for node, label in labels.items():
+            assert node.service.backup_label() == label or node.service.was_rewound(), f"{node} was cloned"
 
-    rewinds = sum(node.sidecar.output().count("is rewound") for node in cluster.nodes)
-    print(f"{len(cluster.traffic.acknowledged())} commits, {cluster.epoch(active)} epochs, {rewinds} rewinds")
-    assert not any("cloned" in node.sidecar.output() for node in cluster.nodes)
+    print(f"{len(cluster.traffic.acknowledged())} commits, {cluster.epoch(active)} epochs")

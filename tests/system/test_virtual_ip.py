@@ -164,7 +164,7 @@ def test_no_address_is_left_behind(
 
 
 @pytest.mark.bundled_only
-def test_a_flushed_address_comes_back_and_one_that_cannot_be_added_fails_the_promotion(
+def test_a_flushed_address_comes_back_and_one_that_cannot_be_added_bars_the_promotion(
     namespaces: Namespaces, make_cluster: Callable[..., Cluster[MockService]],
 ) -> None:
     cluster = make_cluster(MockService, network=namespaces, size=1, settings=settings(V4, "spare"))
@@ -179,7 +179,7 @@ def test_a_flushed_address_comes_back_and_one_that_cannot_be_added_fails_the_pro
     ip(namespaces, node.name, "link delete spare")
     node.service.set_role("standby")
 
-    cluster.wait_until(lambda: "interface is spare: No such device" in node.reason(), "the promotion fails")
+    cluster.wait_for_reason(node, "unfit", quoting="spare: No such device")
 
 
 @pytest.mark.bundled_only

@@ -88,7 +88,7 @@ def test_it_fires_when_a_demotion_is_not_confirmed(watched: Watched, demote: str
 
     new = cluster.wait_for_active(cluster.others(old))
     assert device.fired and device.stops == 0
-    assert f"Fenced {old.name}" in new.sidecar.output()
+    assert "fenced" in new.logged_codes()
 
 
 def test_a_new_guard_takes_it_over_and_a_lone_guard_stops_it(watched: Watched) -> None:
@@ -109,7 +109,7 @@ def test_a_new_guard_takes_it_over_and_a_lone_guard_stops_it(watched: Watched) -
 
 @pytest.mark.parametrize("mode", ["required", "automatic"])
 @pytest.mark.parametrize("flaw, cause", [
-    ("missing", "No such file"), ("granted", "granted a timeout of 3s"), ("no_magic_close", "magic close"),
+    ("missing", "No such file"), ("granted", " 3s"), ("no_magic_close", "magic close"),
 ])
 def test_a_device_that_cannot_cover_the_lease(watched: Watched, mode: str, flaw: str, cause: str) -> None:
     cluster, device = watched(mode, size=1)
@@ -122,7 +122,7 @@ def test_a_device_that_cannot_cover_the_lease(watched: Watched, mode: str, flaw:
     cluster.start_sidecars()
 
     if mode == "required":
-        cluster.wait_until(lambda: cause in node.reason(), "/status says why nothing is promoted")
+        cluster.wait_for_reason(node, "promote_failed", quoting=cause)
         assert node.service.role == "standby" and not node.service.calls("promote")
     else:
         cluster.wait_for_active()

@@ -104,6 +104,14 @@ class Cluster(Generic[S]):
                 self.wait_for_standby(node, active)
         return active
 
+    def wait_for_reason(self, node: Node[S], code: str, quoting: str = "") -> None:
+        """`quoting` is for what the test planted, or a setting's name, and never for Tanist's own words."""
+        def given() -> bool:
+            status = node.status()
+            return status.get("reason_code") == code and quoting in status["reason"]
+
+        self.wait_until(given, f"{node}'s reason is {code} {quoting}")
+
     def epoch(self, active: Node[S]) -> int:
         return self.wait_until(lambda: self._claim(active), f"{active} tells its epoch as the active").epoch
 

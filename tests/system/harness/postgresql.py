@@ -134,6 +134,15 @@ class Postgresql(Service):
         sender = "SELECT sender_host || ':' || sender_port FROM pg_stat_wal_receiver"
         return self.ask(f"{sender} WHERE status = 'streaming'") == [str(upstream)]
 
+    def backup_label(self) -> str:
+        """PostgreSQL's own record of the clone or rewind that it last started from. Empty if none."""
+        with suppress(FileNotFoundError):
+            return (self.data / "backup_label.old").read_text()
+        return ""
+
+    def was_rewound(self) -> bool:
+        return "BACKUP METHOD: pg_rewind" in self.backup_label()
+
     def ids(self) -> set[str]:
         return set(self.ask("SELECT id FROM ids"))
 

@@ -99,6 +99,3 @@ class PostgresqlCluster(Cluster[Postgresql]):
     def wait_for_commits(self, active: PostgresqlNode, count: int = 20) -> None:
         goal = self.traffic.count(active) + count
         self.wait_until(lambda: self.traffic.count(active) >= goal, f"{active} commits {count} more")
-
-    def wait_for_reason(self, node: PostgresqlNode, words: str) -> None:
-        self.wait_until(lambda: words in node.reason(), f"{node} says '{words}'")
