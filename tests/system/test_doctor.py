@@ -54,7 +54,8 @@ def reload(node: Node[MockService], settings: dict[str, Any]) -> None:
 
 
 def test_the_verdict_follows_the_standbys_own_hooks_fencers_and_lag(make_cluster: MakeCluster) -> None:
-    cluster = make_cluster(MockService)
+    # The mock's positions stand still, so a lag would soon count as a standby that has stopped keeping up.
+    cluster = make_cluster(MockService, settings={"failover": {"max_delay": "1h"}})
     alpha, bravo, charlie = cluster.nodes
     program, *arguments = bravo.service.hook("promote")
     promote = bravo.directory / "promote"
@@ -84,7 +85,7 @@ def test_the_verdict_follows_the_standbys_own_hooks_fencers_and_lag(make_cluster
     alpha.run_ok("pause")
     await_verdict(cluster, bravo, None, "problem None paused")
     alpha.run_ok("resume")
-    charlie.service.set_position(100)
+    charlie.service.set_position(95)
     for node in cluster.nodes:
         await_verdict(cluster, node, "charlie")
 

@@ -27,7 +27,7 @@ def phases(one: dict[str, Any]) -> dict[str, int]:
 
 def test_every_node_tells_what_happened(make_cluster: Callable[..., HookCluster]) -> None:
     began = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
-    cluster = make_cluster(MockService, size=2).start()
+    cluster = make_cluster(MockService, size=2, settings={"failover": {"max_delay": "1h"}}).start()
     alpha, bravo = cluster.nodes
     first = entry(cluster, bravo, "promotion", None)
     assert set(first) == KEYS and (first["to"], first["epoch"], first["fencer"]) == ("alpha", 1, None)
