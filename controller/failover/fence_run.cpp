@@ -42,7 +42,12 @@ std::optional<FenceOutcome> FenceRun::advance(Context& context) {
     ++index_;
   }
   if (!outcome_.fenced && !try_service(context)) return std::nullopt;
-  if (outcome_.fenced && victim_.restored && !context.turn.reached(lease_over_at_)) return std::nullopt;
+  // There may be a later active than the victim, or another sidecar of this service, that still holds a
+  // lease.
+  const bool through_self =
+      outcome_.fencer == "self" && !same_installation(victim_.holder, context.self.identity);
+  if (outcome_.fenced && (victim_.restored || through_self) && !context.turn.reached(lease_over_at_))
+    return std::nullopt;
   return outcome_;
 }
 
@@ -52,6 +57,11 @@ std::optional<FenceOutcome> FenceRun::excuse(const Context& context) const {
     return FenceOutcome{.fenced = true,
                         .detail = "it is this very node, and the service here is seen not to be active",
                         .fencer = "self"};
+  }
+  const bool same_service = victim_.holder.address == context.self.identity.address &&
+                            context.address.state == AddressState::proved;
+  if (same_service && context.self.demoted) {
+    return FenceOutcome{.fenced = true, .detail = "its address leads to the standby here", .fencer = "self"};
   }
   const std::optional<VouchRecord>& vouch = context.view.vouch.record();
   if (vouch && vouch->node == victim_.holder.node && vouch->epoch == victim_.epoch) {
@@ -142,6 +152,12 @@ bool FenceRun::try_fencer(Context& context) {
   const bool peer = std::holds_alternative<config::PeerFencer>(settings_->fencing[index_].method);
   if (peer && victim_.holder.status.port == 0) {
     fail(context, "its breadcrumb gives no address for its sidecar");
+    return true;
+  }
+  // As after the loss of its state directory. A fencer that goes by name or by address would hit this host.
+  const Identity& self = context.self.identity;
+  if (victim_.holder.node == self.node && victim_.holder.address == self.address) {
+    fail(context, "it has this node's own name and address");
     return true;
   }
   if (!running_) {

@@ -105,7 +105,9 @@ void follow_advice(Scheduler& scheduler, SimulatedCluster& cluster) {
   const auto waits = [](const Node& node) {
     return node.sidecar_running() && (needs_override(node) || node.why() == Why::never_promoted);
   };
-  const auto chosen = std::ranges::find_if(nodes, needs_override);
+  const auto chosen = std::ranges::find_if(nodes, [](const Node& node) {
+    return needs_override(node) && !node.sidecar().failover().reason().subject.empty();
+  });
   if (chosen == nodes.end() || !std::ranges::all_of(nodes, waits)) return;
   const std::optional<std::string> need = cluster.referee().need_for_override();
   if (!need) return;

@@ -292,6 +292,20 @@ TEST_P(NoHarm, TheActiveDemotesARedisThatBootsAsAPrimaryButNotOneThatWasRetiredB
   EXPECT_TRUE(writable(c()));
 }
 
+TEST_P(NoHarm, ANodeThatLostItsStateNeverCutsItsOwnPower) {
+  plan.nodes = 2;
+  plan.priorities = {100, 0};
+  plan.placement = ClusterPlan::Placement::apart;
+  plan.settings.fencing = {peer_fencer(), command_fencer()};
+  start();
+  a().kill_sidecar();
+  ++a().machine.installations;
+  a().machine.memory.reset();
+  a().start_sidecar();
+  EXPECT_EQ(&await_order(), &a());
+  EXPECT_EQ(a().machine.service.run(), 1);
+}
+
 TEST_P(NoHarm, ANewGuardOnAHungDiskStillEnforcesTheLease) {
   start();
   a().hang_disk(30s);

@@ -195,8 +195,8 @@ void ModelHooks::cancel_task() {
 }
 
 void ModelHooks::kill() {
-  machine_.on_kill();
   const bool works = can_kill() && !machine_.ailments.kill_fails;
+  if (can_kill() && service_.running()) machine_.on_kill();
   if (!works && service_.primary()) {
     note_thwarted_demotion();
     machine_.kill_failed = true;

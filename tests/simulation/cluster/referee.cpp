@@ -232,8 +232,8 @@ void Referee::check_kept_writes(const Node& promoted) const {
   if (!service.kind().synchronous) return;
   for (const Node& other : nodes_) {
     const std::size_t held = shared_prefix(acknowledged_, other.machine.service.writes());
-    require(held <= kept || !could_have_been_chosen(other), "writes: {} is promoted, though {} holds {} more",
-            promoted.name(), other.name(), held - kept);
+    require(held <= kept || !could_have_been_chosen(other, promoted),
+            "writes: {} is promoted, though {} holds {} more", promoted.name(), other.name(), held - kept);
   }
 }
 
@@ -254,8 +254,12 @@ bool Referee::has_been_steady(const Node& node, Duration span) const {
   return node.machine.out_of_touch_at < since && record_of(node).unfit_at < since;
 }
 
-bool Referee::could_have_been_chosen(const Node& node) const {
-  return node.machine.settings->node.priority > 0 && has_been_steady(node, steady_time(lease_));
+// The choice was made before the promotion began, and that may have been slow.
+bool Referee::could_have_been_chosen(const Node& node, const Node& promoted) const {
+  const Instant now = scheduler_.now();
+  const Duration since_choice = now - promoted.last_said(Why::promoting).value_or(now);
+  return node.machine.settings->node.priority > 0 &&
+         has_been_steady(node, steady_time(lease_) + since_choice);
 }
 
 // As lately as another node can have been told: a member znode outlives its sidecar.
@@ -271,6 +275,8 @@ bool Referee::some_other_was(const Node& node, Instant Record::* state) const {
 void Referee::on_kill(const Node& node) {
   const Machine& machine = node.machine;
   ++kills_;
+  if (!machine.grant && machine.guard_marker && machine.disk_hangs_until != Instant{})
+    return scheduler_.tally("excused: a kill by a marker that a hung disk had kept");
   require(machine.grant.has_value(), "kill: the service of {} was not promoted", node.name());
   // A guard that has lost its sidecar, or has only an earlier guard's marker, gets no more grants.
   const bool lapsing =

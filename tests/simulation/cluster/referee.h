@@ -78,7 +78,7 @@ class Referee {
   void check_guaranteed_writes(const Node& promoted) const;
   void check_erasure(const Node& node, const Node& source, const Writes& erased);
   void check_gain(const Node& node);
-  [[nodiscard]] bool could_have_been_chosen(const Node& node) const;
+  [[nodiscard]] bool could_have_been_chosen(const Node& node, const Node& promoted) const;
   [[nodiscard]] bool has_been_steady(const Node& node, Duration span) const;
   [[nodiscard]] bool some_other_was(const Node& node, Instant Record::* state) const;
   [[nodiscard]] bool connected(const Node& one, const Node& other) const;
