@@ -65,8 +65,9 @@ std::string cluster_text(const controller::FetchedStatus& fetched) {
       "Cluster {}, epoch {}, {}\n\n", log::one_line(status.cluster), static_cast<std::int64_t>(status.epoch),
       status.active ? "active node " + log::one_line(*status.active) : "no active node");
   text += nodes_table(status) + members_table(fetched.ensemble) + fencers_table(fetched.fencers);
-  text += fmt::format("\n{}: {} [{}]\n", log::one_line(status.self.node), log::one_line(status.reason),
-                      log::one_line(status.reason_code));
+  text += fmt::format("\n{}: {}", log::one_line(status.self.node), log::one_line(status.reason));
+  // A sidecar that is yet to be upgraded tells no code.
+  text += status.reason_code.empty() ? "\n" : fmt::format(" [{}]\n", log::one_line(status.reason_code));
   if (status.paused) text += "The cluster is paused: no standby takes over until `tanist resume`.\n";
   if (!status.connected) text += "It has no contact with the ensemble, so the nodes may be out of date.\n";
   return text;

@@ -45,6 +45,13 @@ std::optional<Reason> defer_to_better(Context& context, const Ranking& ranking, 
   return Reason{Why::deferring, best->name()};
 }
 
+// A primary that was demoted keeps its replicas.
+bool follows_a_standby(const Context& context, const MemberRecord& member) {
+  return std::ranges::any_of(context.view.members(), [&](const MemberRecord* other) {
+    return other->identity.address == member.upstream && other->service == ServiceRole::standby;
+  });
+}
+
 }  // namespace
 
 std::optional<Reason> Candidacy::hindrance(Context& context, Instant registered_at) {
@@ -114,7 +121,7 @@ std::optional<Reason> Candidacy::founding_hindrance(Context& context, Instant re
     company_since_ = company ? company_since_.value_or(context.turn.now()) : std::optional<Instant>();
     if (!company) return Reason{Why::lone_standby, context.settings->cluster, self.name()};
     for (const MemberRecord* member : context.view.members()) {
-      if (!member->replicating.value_or(false)) continue;
+      if (!member->replicating.value_or(false) || follows_a_standby(context, *member)) continue;
       return Reason{Why::primary_elsewhere, member->name(),
                     "replicates from a primary that has no sidecar yet"};
     }

@@ -33,12 +33,15 @@ std::optional<Reason> unfitness(const Context& context) {
     return Reason{.why = Why::lease_too_short, .detail = to_text(context.lease_length())};
   if (context.service_doubt) return context.service_doubt;
   if (const auto ailment = service.ailment()) return Reason{Why::unfit, *ailment};
-  if (!service.seen().denied.empty()) return Reason{.why = Why::commands_denied, .detail = service.seen().denied};
+  if (!service.seen().denied.empty())
+    return Reason{.why = Why::commands_denied, .detail = service.seen().denied};
 
   const HandoverRecord* wish = view.open_handover();
   if (wish != nullptr && wish->allow_data_loss && wish->to == context.self.name()) return std::nullopt;
   if (auto reason = doubt_about_data(context)) return reason;
   if (service.replay_stalled()) return Reason{Why::not_applying, context.self.name()};
+  if (const std::string& cause = service.seen().would_evict; !cause.empty())
+    return Reason{Why::would_evict, context.self.name(), cause};
   return unreachability(context);
 }
 
@@ -53,7 +56,8 @@ std::optional<Reason> disqualification(const Context& context, const Ranking& ra
   const bool handed_over = term.successor == context.self.name() && term.drained;
   if (!is_rate_limited(context) || would_resume(context) || handed_over || ranking.forced(context.self))
     return std::nullopt;
-  return Reason{.why = Why::rate_limited, .detail = std::to_string(context.settings->failover.max_per_minute)};
+  return Reason{.why = Why::rate_limited,
+                .detail = std::to_string(context.settings->failover.max_per_minute)};
 }
 
 const MemberRecord* fit_successor(const Context& context, const Term& term, Fitness least) {

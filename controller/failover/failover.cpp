@@ -102,9 +102,9 @@ void Failover::absorb(const Event& event) {
           },
           [&](const PledgeAnswered& answer) { turn.deliver(answer); },
           [&](const Reloaded& reload) {
-context_.settings = reload.settings;
-failed_promotion_.reset();
-},
+            context_.settings = reload.settings;
+            failed_promotion_.reset();
+          },
           [&](const StopAsked&) { stopping_ = true; },
       },
       event);
@@ -142,10 +142,14 @@ void Failover::assess_service() {
   self.has_data = unread ? std::nullopt : ours.has_data;
   self.replicating = ours.replicating;
   self.has_upstream = ours.upstream.has_value();
+  self.upstream = ours.upstream;
   self.was_primary = ours.was_primary;
   self.durable = ours.durable;
+  self.keys = ours.durable ? ours.keys : 0;
+  self.hazardous = !ours.hazards.empty();
   using Tenths = std::chrono::duration<std::int64_t, std::deci>;
-  if (seen.hook_times.look > Duration::zero()) self.look_time = std::chrono::floor<Tenths>(seen.hook_times.look);
+  if (seen.hook_times.look > Duration::zero())
+    self.look_time = std::chrono::floor<Tenths>(seen.hook_times.look);
 }
 
 // What the phase, too, may have changed.
@@ -320,10 +324,12 @@ std::optional<Failover::Phase> Failover::advance(Demotion& phase) {
   const Reign::End& end = phase.end();
   if (finished->ok) {
     context_.turn.announce({Why::released});
-    // What a service tells after a restart, or after another hand has moved it, is not its last as the active.
+    // What a service tells after a restart, or after another hand has moved it, is not its last as the
+    // active.
     const bool intact = end.reason.why != Why::service_restarted && end.reason.why != Why::role_drifted &&
                         end.reason.why != Why::service_stopped;
-    tenure_->writer().mark_demoted(intact ? finished->observation.position : std::nullopt, end.successor, end.lossless);
+    tenure_->writer().mark_demoted(intact ? finished->observation.position : std::nullopt, end.successor,
+                                   end.lossless);
     if (!end.successor.empty() && end.successor != context_.self.name())
       linger_until_ = context_.turn.now() + context_.lease_length();
   } else if (!context_.service.seems_dead()) {

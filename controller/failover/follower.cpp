@@ -192,6 +192,8 @@ Reason Follower::standing(const Context& context, const Breadcrumb& active) cons
   const std::string& activity = context.service.seen().activity;
   if (!activity.empty()) return {Why::rejoining, active.holder.node, activity};
   if (context.reason.why == Why::action_failed) return context.reason;
+  if (context.service.seen().role == ServiceRole::stopped)
+    return {Why::unfit, context.service.ailment().value_or("")};
   const std::string& error = context.service.seen().link_error;
   return {Why::not_yet_following, active.holder.node, error.empty() ? "" : ": " + error};
 }

@@ -105,8 +105,8 @@ std::optional<Handover::Outcome> Handover::pick_successor(Context& context, Tenu
     slowest_look = std::max(slowest_look, other->look_time);
     const auto rank = [&](const MemberRecord& member) {
       const bool ready = has_caught_up(member);
-      return std::tuple(ready, ready && member.health == healthcheck::State::healthy,
-                        ready ? member.priority : 0);
+      return std::tuple(ready, ready && !member.hazardous,
+                        ready && member.health == healthcheck::State::healthy, ready ? member.priority : 0);
     };
     if (best == nullptr || rank(*other) > rank(*best) ||
         (rank(*other) == rank(*best) && ranking.goes_before(*other, *best))) {

@@ -37,7 +37,9 @@ HealthPolicy::Verdict HealthPolicy::advance(Context& context, const Term& term) 
     return Verdict::stay;
   }
   if (busy && !remedy_has_failed(context, term)) return Verdict::stay;
-  return answers && seen.position ? Verdict::hand_over : Verdict::step_down;
+  // Hooks may read files, and so go on answering for a server that has died.
+  const bool alive = answers && (settings.preset || health.state != State::not_responding);
+  return alive && seen.position ? Verdict::hand_over : Verdict::step_down;
 }
 
 bool HealthPolicy::remedy_has_failed(Context& context, const Term& term) {

@@ -35,8 +35,10 @@ void LocalService::assess(Turn& turn, const config::Settings& settings) {
   }
   // Whatever a check says, a service that a look shows to be alive is not dead.
   const bool failing = checks_.state == State::unhealthy || checks_.state == State::not_responding;
-  const bool excused = (strain_ && failing) || seen_.strain == Strain::refusing;
-  health_ = excused ? *strain_ : checks_;
+  // Nor is it well if a look shows a strain that a check would miss.
+  const bool hidden = seen_.strain == Strain::refusing ||
+                      (seen_.strain == Strain::busy && seen_.role != ServiceRole::unknown);
+  health_ = strain_ && (failing || hidden) ? *strain_ : checks_;
   if (!seen_.fault.empty()) health_ = {State::unhealthy, seen_.fault};
 
   const bool behind =

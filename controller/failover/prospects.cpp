@@ -29,7 +29,7 @@ std::optional<Reason> Failover::obstacle_to_succeeding(const Ranking& ranking) c
 std::optional<Reason> Failover::weakness(const Breadcrumb& active) const {
   const MemberRecord& self = context_.self;
   const Instant now = context_.turn.now();
-  if (self.health != healthcheck::State::healthy)
+  if (self.health == healthcheck::State::degraded)
     return Reason{.why = Why::standby_degraded, .detail = context_.service.health().detail};
   if (!self.following) return follower_.standing(context_, active);
   const std::optional<Instant> behind =

@@ -20,13 +20,14 @@ std::optional<std::int64_t> Ranking::standing(const MemberRecord& member) const 
   return history_.position ? share_of(history_, member.position) : member.position->offset;
 }
 
-// The same, or else what it was last seen to hold if it has restarted from a log of every write.
 std::optional<std::int64_t> Ranking::estimate(const MemberRecord& member) const {
   if (const auto proved = standing(member)) return proved;
   const NodeNote* note = history_.note_on(member.name());
   const bool reloaded =
       note != nullptr && note->durable && member.durable && member.has_data == true && !member.apart;
   if (!reloaded || !note->held || !history_.position) return std::nullopt;
+  // One that lost its log and then took a few writes must not pass for whole.
+  if (member.keys < note->keys - note->keys / 2) return std::nullopt;
   return member.name() == history_.last_active ? history_.position->offset : note->held;
 }
 
@@ -168,7 +169,7 @@ std::strong_ordering Ranking::merit(const MemberRecord& left, const MemberRecord
                       held,
                       beyond && is_on_last_promotion(member),  // Writes that a client was told of ...
                       beyond,                                  // ... and how many.
-                      member.has_data.value_or(true) || held.has_value(),
+                      member.has_data.value_or(true) || held.has_value(), !member.hazardous,
                       member.health == healthcheck::State::healthy, member.priority);
   };
   return key(left) <=> key(right);

@@ -43,6 +43,8 @@ class Ranking {
   [[nodiscard]] bool goes_before(const MemberRecord& left, const MemberRecord& right) const;
 
   [[nodiscard]] bool whole_roster_present() const;
+  // How much of the cluster's history it holds, by its position or else by its log of every write.
+  [[nodiscard]] std::optional<std::int64_t> estimate(const MemberRecord& member) const;
 
  private:
   [[nodiscard]] std::optional<Reason> deficiency(const MemberRecord& member) const;
@@ -50,7 +52,6 @@ class Ranking {
   [[nodiscard]] bool may_hold_more(const MemberRecord& other, const MemberRecord& member) const;
   [[nodiscard]] bool holds_all(const MemberRecord& member) const;
   [[nodiscard]] std::optional<std::int64_t> standing(const MemberRecord& member) const;
-  [[nodiscard]] std::optional<std::int64_t> estimate(const MemberRecord& member) const;
   [[nodiscard]] std::optional<std::int64_t> unrecorded_writes(const MemberRecord& member) const;
   [[nodiscard]] bool is_on_last_promotion(const MemberRecord& member) const;
   [[nodiscard]] bool all_blank() const;

@@ -35,7 +35,8 @@ constexpr std::array<Wording, kWhyCount> kWordings{{
     {Why::not_yet_following, "not_yet_following",
      "Standing by, because {0} is the active, though the service here does not follow it yet{1}."},
     {Why::foreign_data, "foreign_data",
-     "Staying apart, because the service holds data that never came from this cluster, and to follow would "
+     "Staying apart, because nothing shows that the service's data came from this cluster, and to follow "
+     "would "
      "erase it; empty the service, or make it a replica by hand.",
      kTrouble},
     {Why::other_cluster, "other_cluster",
@@ -70,6 +71,8 @@ constexpr std::array<Wording, kWhyCount> kWordings{{
      "Not competing, because the service does not apply what it has received; `tanist failover --to {0} "
      "--allow-data-loss` promotes this node anyway.",
      kTrouble},
+    {Why::would_evict, "would_evict",
+     "Not competing, because as the active the service would drop data: {1}{2}", kTrouble},
     {Why::never_promoted, "never_promoted",
      "Not competing, because this node's priority is 0, or that of its service."},
     {Why::no_position, "no_position",
@@ -143,6 +146,8 @@ constexpr std::array<Wording, kWhyCount> kWordings{{
      kTrouble},
     {Why::promotion_lost_data, "promotion_lost_data",
      "Giving up the lock, because after its promotion the service holds less than it won with.", kTrouble},
+    {Why::data_lost, "data_lost",
+     "Data may be lost, because no node can show that it holds what {0} last held.", kTrouble},
     {Why::degraded, "degraded", "Staying active, because the service is alive, though degraded: {1}.",
      kTrouble},
     {Why::relieving, "relieving", "Ending what keeps the service busy, because health.grace is over: {1}.",

@@ -34,6 +34,7 @@ enum class Why {
   commands_denied,
   address_unreachable,
   not_applying,
+  would_evict,
   never_promoted,
   no_position,
   too_far_behind,
@@ -71,6 +72,7 @@ enum class Why {
   adopted,
   promote_failed,
   promotion_lost_data,
+  data_lost,
   // Staying active.
   degraded,
   relieving,

@@ -15,7 +15,8 @@ constexpr Duration kLongestStoredDuration = 24h * 365;
 constexpr std::int64_t kLargestEpoch = std::int64_t{1} << 62;
 
 constexpr std::array<std::string_view, 4> kServiceRoleWords = {"unknown", "active", "standby", "stopped"};
-constexpr std::array<std::string_view, 4> kAddressStateWords = {"proved", "other_server", "open", "unreachable"};
+constexpr std::array<std::string_view, 4> kAddressStateWords = {"proved", "other_server", "open",
+                                                                "unreachable"};
 
 // Each record lists its fields once, and both directions walk that list.
 template <typename Visit>
@@ -121,6 +122,7 @@ void fields(NodeNote& record, Visit& visit) {
   visit("lagging", record.lagging);
   visit("durable", record.durable);
   visit("held", record.held);
+  visit("keys", record.keys);
   visit("ceiling", record.ceiling);
 }
 
@@ -188,13 +190,16 @@ void fields(MemberRecord& record, Visit& visit) {
   visit("has_data", record.has_data);
   visit("replicating", record.replicating);
   visit("has_upstream", record.has_upstream);
+  visit("upstream", record.upstream);
   visit("was_primary", record.was_primary);
   visit("answered", record.answered);
   visit("memory", record.memory);
   visit("obstacle", record.obstacle);
   visit("rate_limited", record.rate_limited);
   visit("apart", record.apart);
+  visit("hazardous", record.hazardous);
   visit("durable", record.durable);
+  visit("keys", record.keys);
   visit("instance", record.instance);
   visit("fingerprint", record.fingerprint);
   visit("look_ms", record.look_time);

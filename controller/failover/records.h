@@ -93,13 +93,15 @@ struct NodeNote {
   std::string demoted_instance;         // The run of that service that was last seen as a standby.
   bool lagging = false;                 // It had stopped keeping up while the active was still well.
   bool durable = false;                 // Its service logs each write, so a restart leaves it `held`.
-  std::optional<std::int64_t> held;     // When it was last seen.
+  std::optional<std::int64_t> held;     // When it was last seen ...
+  std::int64_t keys = 0;                // ... and how many keys that made, if it is durable.
   std::optional<std::int64_t> ceiling;  // It is away and not attached, so it holds no more than this.
 
   bool operator==(const NodeNote&) const = default;
 };
 
-// The cluster's state. Only the lock holder writes it, through a TermWriter, and its version proves who that is.
+// The cluster's state. Only the lock holder writes it, through a TermWriter, and its version proves who that
+// is.
 struct Term {
   std::string cluster_id;
   std::string tenure;  // Names the claim that wrote it.
@@ -182,13 +184,16 @@ struct MemberRecord {
   std::optional<bool> has_data;
   std::optional<bool> replicating;
   bool has_upstream = false;
+  std::optional<Endpoint> upstream;
   bool was_primary = false;
   std::string answered;  // The poll that `position` was read for.
   std::optional<Memory> memory;
   std::string obstacle;  // The code of the reason why it is not fit.
   bool rate_limited = false;
-  bool apart = false;  // Its data may not be this cluster's.
+  bool apart = false;      // Its data may not be this cluster's.
+  bool hazardous = false;  // Its service has an unsafe setting.
   bool durable = false;
+  std::int64_t keys = 0;  // If it is durable.
   std::string instance;
   std::string fingerprint;  // Empty until its address is proved to lead to its service.
   Duration look_time{};     // How long its hooks take to tell a position, in whole tenths of a second.

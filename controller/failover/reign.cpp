@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "controller/failover/eligibility.h"
 #include "controller/failover/steward.h"
 #include "controller/failover/succession.h"
 
@@ -25,7 +26,11 @@ std::optional<Position> winning_position(const Context& context) {
 Reign::Reign(Context& context, Tenure& tenure, bool adopting)
     : adopting_(adopting), instance_(context.service.seen().instance) {
   // An override also gives up on the nodes that are gone.
-  if (context.ranking(tenure.term()).forced(context.self)) tenure.writer().forget_nodes();
+  if (context.ranking(tenure.term()).forced(context.self)) {
+    tenure.writer().forget_nodes();
+  } else {
+    record_lost_history(context, tenure.term());
+  }
   record(context, tenure, winning_position(context));
 }
 
@@ -141,7 +146,7 @@ void Reign::begin_serving(Context& context, Tenure& tenure) {
   instance_ = context.service.instance();
   const std::string from = term.last_active;
   // A position that could not be read just now is at least the one that won.
-  const std::optional<Position>& held = context.service.seen().position;
+  const std::optional<Position>& held = context.position;
   record_succession(context, tenure.writer().begin_serving(held ? held : proved_), from, term.epoch());
   context.explain({.why = std::exchange(adopting_, false) ? Why::adopted : Why::promoted,
                    .detail = epoch_text(term.epoch())});
@@ -209,7 +214,10 @@ std::optional<Reign::End> Reign::hand_over(Context& context, Tenure& tenure, boo
   }
   if (stopping && (handover_->wish().id == kStopWish || handover_->writes_stopped()))
     return End{{.why = Why::no_successor, .detail = outcome->obstacle}};
-  if (ill && outcome->drain_failed) return End{illness_};
+  if (ill && outcome->drain_failed && !context.service.healthy() &&
+      fit_successor(context, tenure.term(), Fitness::healthy) != nullptr) {
+    return End{illness_};
+  }
 
   const bool writes_stopped = handover_->writes_stopped();
   refusal_ = handover_->wish();

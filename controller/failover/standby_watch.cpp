@@ -53,11 +53,12 @@ void StandbyWatch::judge_present(Context& context, const Term& term, const Membe
     note.lagging |= held < note.held;
     note.held = std::min(*held, term.position->offset);
     note.durable = member.durable;
+    note.keys = member.keys;
   } else if (member.has_data == false || member.apart) {
     note.held.reset();
   }
 
-  const bool broken = !self && member.replicating == false;
+  const bool broken = !self && (member.replicating == false || member.service == ServiceRole::stopped);
   const Duration allowed = context.settings->failover.max_delay + 2 * member.look_time;
   const std::optional<Instant> behind = self ? std::nullopt : meter_.behind_since(member.position);
   if (silent_for(context.turn, note.node, broken, std::min(kLongestBreak + 2 * member.look_time, allowed)) ||

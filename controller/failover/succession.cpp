@@ -54,7 +54,8 @@ void note_data_left(const Context& context, const Term& term, HistoryEntry& chan
   std::int64_t last = term.position->offset;
   bool exact = term.closed;
   // An old active that still answers knows of the writes since its last renewal, unless it has restarted.
-  const MemberRecord* old = term.last_active == context.self.name() ? &context.self : context.view.member(term.last_active);
+  const MemberRecord* old =
+      term.last_active == context.self.name() ? &context.self : context.view.member(term.last_active);
   if (old != nullptr && old->position && old->position->lineage == term.position->lineage) {
     last = std::max(last, old->position->offset);
     const bool fresh = old == &context.self || old->answered == term.tenure;
@@ -75,6 +76,15 @@ void record_succession(Context& context, HistoryEntry change, const std::string&
   context.chronicle.add(context.turn, context.self.identity, std::move(change));
 }
 
+void record_lost_history(Context& context, const Term& term) {
+  if (!term.position || term.position->offset == 0 || context.ranking(term).estimate(context.self)) return;
+  const Reason reason{Why::data_lost, term.last_active};
+  context.turn.announce(reason);
+  context.record(
+      reason,
+      {.kind = "discard", .epoch = term.epoch(), .from = term.last_active, .to = context.self.name()});
+}
+
 void record_kill(Context& context, const Killed& killed) {
   const bool lapsed = killed.warrant == KillWarrant::lease_lapsing;
   const Reason reason{.why = lapsed ? Why::killed_at_lapse : Why::killed_for_successor,
@@ -89,7 +99,8 @@ void StrayWatch::advance(Context& context) {
   if (!since_ && service.demoting() && !service.armed() && service.seen().role == ServiceRole::active)
     since_ = now;
   if (!since_ || service.may_be_active()) return;
-  context.record({Why::demoting_stray}, {.kind = "drift",
+  context.record({Why::demoting_stray},
+                 {.kind = "drift",
                   .epoch = context.history().epoch(),
                   .from = context.self.name(),
                   .cause = "the service was active without the lock, and has been demoted",

@@ -11,6 +11,7 @@ namespace {
 bool has_fresher_data(const Ranking& ranking, MemberRecord member, const MemberRecord& than) {
   member.priority = than.priority;
   member.health = than.health;
+  member.hazardous = than.hazardous;
   return ranking.merit(member, than) > 0;
 }
 
@@ -77,7 +78,8 @@ std::optional<Takeover::Outcome> Takeover::choose(Context& context, Tenure& tenu
     }
   }
   if (const auto looked = look_deadline_.take(context, look_)) {
-    if (!looked->ok) return Outcome{Verdict::give_up, {Why::unfit, "could not be looked at: " + looked->detail}};
+    if (!looked->ok)
+      return Outcome{Verdict::give_up, {Why::unfit, "could not be looked at: " + looked->detail}};
     if (term.quorum) context.self.answered = term.tenure;
   }
   if (!tenure.committed(*poll_ticket_)) return std::nullopt;
@@ -109,7 +111,8 @@ std::optional<Takeover::Outcome> Takeover::choose(Context& context, Tenure& tenu
   if (writer != nullptr) return Outcome{Verdict::give_up, {Why::other_service_active, writer->name()}};
   if (best != &context.self && context.held_by_pause(best->name()))
     return Outcome{Verdict::give_up, {Why::paused_behind, best->name()}};
-  if (best != &context.self) return Outcome{Verdict::pass_on, {Why::better_candidate, best->name()}, best->name()};
+  if (best != &context.self)
+    return Outcome{Verdict::pass_on, {Why::better_candidate, best->name()}, best->name()};
   if (doubt) return Outcome{Verdict::give_up, *doubt};
   if (auto objection = ranking.objection(context.self)) return Outcome{Verdict::give_up, *objection};
   return Outcome{Verdict::promote};

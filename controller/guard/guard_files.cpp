@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "controller/guard/saved_settings.h"
+#include "controller/services/local_server.h"
 #include "support/log.h"
 #include "support/spawn.h"
 
@@ -49,8 +50,18 @@ std::optional<GuardMarker> read_marker(const std::filesystem::path& path) {
   std::int64_t epoch = 0;
   std::uint32_t grace_ms = 0;
   std::string process;
-  std::ifstream(path) >> version >> epoch >> grace_ms >> process;
+  std::ifstream file(path);
+  std::string grant;
+  std::string boot;
+  std::getline(file, grant);
+  std::getline(file, boot);
+  std::istringstream(grant) >> version >> epoch >> grace_ms >> process;
   if (version != kMarkerVersion) return GuardMarker{};
+  // The service that was promoted ended with that boot, and the one now starting must not be killed for it.
+  if (file.good() && !boot.empty() && boot != boot_id()) {
+    std::filesystem::remove(path, error);
+    return std::nullopt;
+  }
   return GuardMarker{Epoch{epoch}, std::chrono::milliseconds(grace_ms), process};
 }
 
@@ -61,7 +72,8 @@ void write_marker(const std::filesystem::path& path, const std::optional<GuardMa
     const std::string draft = path.string() + ".new";
     std::ofstream file(draft);
     file << kMarkerVersion << ' ' << static_cast<std::int64_t>(armed_for->epoch) << ' '
-         << to_millis(armed_for->grace) << ' ' << armed_for->process << '\n';
+         << to_millis(armed_for->grace) << ' ' << armed_for->process << '\n'
+         << boot_id() << '\n';
     written = file.flush().good();
     written &= ::rename(draft.c_str(), path.c_str()) == 0;
   } else {

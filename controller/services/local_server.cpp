@@ -169,11 +169,16 @@ UniqueFd pidfd_of_peer(int socket, pid_t pid) {
   return {};
 }
 
+std::string boot_id() {
+  std::string id;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> id;
+  return id;
+}
+
 std::string process_identity(pid_t pid, const UniqueFd& pidfd) {
   constexpr std::size_t kStartTime = 20;
   const std::vector<std::string> fields = stat_fields(pid, "stat");
-  std::string boot;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  const std::string boot = boot_id();
   if (fields.size() <= kStartTime || boot.empty() || !pidfd || has_exited(pidfd)) return "";
   return fmt::format("{}:{}:{}", pid, fields[kStartTime], boot);
 }

@@ -18,6 +18,9 @@ bool is_own_address(const sockaddr* address, socklen_t size);
 // that a server reports may belong to another host or namespace, or the socket may end at a proxy.
 UniqueFd pidfd_of_peer(int socket, pid_t pid);
 
+// New at each boot of this host. Empty if the kernel does not tell.
+std::string boot_id();
+
 // One word that no other process will ever have, in this boot or another. Empty if it has exited.
 std::string process_identity(pid_t pid, const UniqueFd& pidfd);
 // A pidfd for the process with that identity, provided that it still runs and we may signal it.

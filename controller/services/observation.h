@@ -89,13 +89,15 @@ struct Observation {
   std::string denied;  // The commands that a change of role needs and the service refuses us. Else empty.
   bool never_promote = false;  // Its own settings say so, as Redis's replica-priority 0 does.
   bool durable = false;        // It logs each write, so a restart loses none but may lose the position.
-  std::optional<std::int64_t>
-      applied;                  // The offset replayed, where a standby applies later than it receives.
+  std::int64_t keys = 0;       // How many it holds, where it counts them.
+  std::string would_evict;     // Why a promotion would make it drop data, as a clause. Else empty.
+  // The offset replayed, where a standby applies later than it receives.
+  std::optional<std::int64_t> applied;
   bool awaits_log = false;      // It has applied all that it can: the rest is part of a record.
   std::optional<int> replicas;  // How many are attached to an active, in any state.
   std::string link_error;       // Why a standby's link is down, as a clause, where that is known.
-  std::vector<std::string>
-      hazards;                     // Sentences on settings under which it could take writes without the lock.
+  // Sentences on settings under which it could take writes without the lock, or none with it.
+  std::vector<std::string> hazards;
   std::optional<SavedData> saved;  // The latest attempt of this guard that has ended.
   HookTimes hook_times;
 

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include <absl/strings/match.h>
+
 #include "controller/services/redis/info.h"
 #include "support/log.h"
 
@@ -31,6 +33,11 @@ void attempt_demotion(Job& job, const Demotion& how, bool just_relieved) {
         // At once, to get in before the client sends its script again.
         ended.ok() && !just_relieved ? attempt_demotion(job, how, true) : retry();
       });
+    }
+    if (absl::StrContains(reply.text, "failing over") && !just_relieved) {
+      // Our pause takes over from its own, so that no write gets in between.
+      job.ask(pause_writes(how.handover_timeout), [](const Reply&) {});
+      return job.ask(abort_failover(), [&job, how](const Reply&) { attempt_demotion(job, how, true); });
     }
     if (reply.refusal != Refusal::loading) return job.fail("REPLICAOF", reply);
     // Redis answers while it loads only between one chunk and the next.

@@ -9,6 +9,7 @@ namespace tanist::controller::redis {
 
 // Nothing can ever listen on port 0.
 inline Words replicate_nobody() { return {"REPLICAOF", "127.0.0.1", "0"}; }
+inline Words abort_failover() { return {"FAILOVER", "ABORT"}; }
 // It outlasts a handover, even if the guard that would renew it is replaced.
 Words pause_writes(Duration handover_timeout);
 

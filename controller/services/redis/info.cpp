@@ -65,6 +65,10 @@ Observation Info::observation() const {
                    .durable = number("aof_enabled") != 0};
   if (seen.role == ServiceRole::active) {
     seen.replicas = static_cast<int>(number("connected_slaves"));
+    if (failing_over()) {
+      seen.strain = Strain::busy;
+      seen.strain_cause = "its own FAILOVER command holds writes back";
+    }
   } else if (seen.role == ServiceRole::standby) {
     seen.replicating = text("master_link_status") == "up";
     seen.never_promote = text("slave_priority") == "0";
@@ -73,6 +77,7 @@ Observation Info::observation() const {
   }
   if (seen.loading || seen.role == ServiceRole::unknown) return seen;
   seen.has_data = !keys_.empty();
+  for (const auto& [database, count] : keys_) seen.keys += count;
   if (number("slave_repl_offset") != kNeverSynchronised) seen.position = position();
   return seen;
 }

@@ -25,6 +25,7 @@ class Info {
   [[nodiscard]] std::string instance() const { return text("run_id"); }
   [[nodiscard]] std::string fingerprint() const;
   [[nodiscard]] bool loading() const { return number("loading") + number("async_loading") != 0; }
+  [[nodiscard]] bool failing_over() const { return text("master_failover_state") == "waiting-for-sync"; }
   // How many keys each database holds, for those that hold any.
   [[nodiscard]] const std::map<int, std::int64_t>& keys() const { return keys_; }
   // As much as INFO tells.

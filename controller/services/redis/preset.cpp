@@ -15,6 +15,7 @@ namespace tanist::controller::redis {
 namespace {
 
 constexpr Duration kProgressInterval = 250ms;
+constexpr Duration kStartPollInterval = 25ms;
 
 class RedisPreset final : public Preset {
  public:
@@ -26,7 +27,8 @@ class RedisPreset final : public Preset {
         rights_(connection_),
         process_(io, [this] { on_exit(); }),
         observer_(io, connection_, rights_, process_),
-        saver_(io, events.on_change) {
+        saver_(io, events.on_change),
+        start_watch_(io) {
     observer_.configure(settings.hooks);
   }
 
@@ -131,6 +133,8 @@ class RedisPreset final : public Preset {
   }
 
   void on_seen(const Observation& seen) {
+    stopped_ = seen.role == ServiceRole::stopped;
+    stopped_ ? await_start() : start_watch_.cancel();
     if (seen.instance.empty()) return;
     const std::string earlier = std::exchange(instance_, seen.instance);
     if (!earlier.empty() && earlier != instance_) clients_ = {};
@@ -168,8 +172,22 @@ class RedisPreset final : public Preset {
 
   static void relieve(Job& job) {
     end_script(job, [&job](const Reply& reply) {
-      reply.ok() || reply.text.starts_with("NOTBUSY") ? job.finish({.ok = true})
-                                                      : job.fail("SCRIPT KILL", reply);
+      if (reply.ok()) return job.finish({.ok = true});
+      if (!reply.text.starts_with("NOTBUSY")) return job.fail("SCRIPT KILL", reply);
+      job.require({"INFO", "replication"}, [&job](const Reply& info) {
+        if (!Info(info.text).failing_over()) return job.finish({.ok = true});
+        job.require(abort_failover(), [&job](const Reply&) { job.finish({.ok = true}); });
+      });
+    });
+  }
+
+  // A server whose file has no replicaof line comes back as a primary, and takes writes until we look.
+  void await_start() {
+    start_watch_.after(kStartPollInterval, [this] {
+      connection_.call({"PING"}, [this](const Reply& reply) {
+        if (!stopped_) return;
+        reply.kind == Reply::Kind::no_listener ? await_start() : events_.on_change();
+      });
     });
   }
 
@@ -217,6 +235,8 @@ class RedisPreset final : public Preset {
   ServerProcess process_;
   Observer observer_;
   Saver saver_;
+  Alarm start_watch_;
+  bool stopped_ = false;
   std::shared_ptr<Job> task_;
   std::shared_ptr<Job> kill_;
   std::string instance_;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "support/log.h"
 
 namespace tanist::controller::redis {
@@ -10,6 +12,19 @@ namespace {
 constexpr Duration kReviewInterval = 3s;
 constexpr const char* kWritableReplica =
     " takes writes even as a replica, so no demotion can stop them. Set \"replica-read-only yes\".";
+
+// A replica ignores maxmemory until it is promoted. That of a full cache sits a little over the limit.
+void judge_memory(const std::string& server, const Info& info, Observation& seen) {
+  const std::int64_t limit = info.number("maxmemory");
+  const std::int64_t used = info.number("used_memory") - info.number("mem_not_counted_for_evict");
+  if (seen.role != ServiceRole::standby || limit == 0 || used - limit <= limit / 4) return;
+  const std::string excess = fmt::format("uses {} bytes, and its maxmemory is {}", used, limit);
+  if (info.text("maxmemory_policy") != "noeviction") {
+    seen.would_evict = "it " + excess;
+  } else {
+    seen.hazards.push_back(fmt::format("{} {}, so as the primary it would refuse writes.", server, excess));
+  }
+}
 
 }  // namespace
 
@@ -24,6 +39,7 @@ void Review::ensure(Job& look, const std::function<void()>& then) {
 
 void Review::add_findings(const Info& info, Observation& seen) const {
   seen.denied = denied_;
+  judge_memory(connection_.name(), info, seen);
   // Only a replica shows this in INFO.
   const std::string read_only = info.text("slave_read_only");
   if (read_only.empty() ? writable_replica_ : read_only == "0")

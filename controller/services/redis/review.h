@@ -8,7 +8,7 @@
 
 namespace tanist::controller::redis {
 
-// What INFO does not tell of a server's fitness: our rights, and settings that allow writes without the lock.
+// A server's fitness for a change of role: our rights, and its settings.
 class Review {
  public:
   Review(asio::io_context& io, Connection& connection, Rights& rights)

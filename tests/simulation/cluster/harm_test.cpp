@@ -130,6 +130,41 @@ TEST_P(NoHarm, StandbysThatStoppedReplicatingWaitForTheActivesAof) {
   EXPECT_EQ(cluster->referee().lost(), 0U);
 }
 
+TEST_P(NoHarm, AnActiveThatLostItsAofAndTookAFewWritesDoesNotPassForWhole) {
+  plan.service.durable = true;
+  start();
+  cluster->run_for(10s);
+  for (Node& node : cluster->nodes()) node.lose_power();
+  a().machine.service.start(ModelService::Data::none);
+  a().machine.service.write(1'000'000);
+  a().machine.service.crash();
+  cluster->boot_all();
+  await_active_other_than(a());
+}
+
+TEST_P(NoHarm, AStandbyThatWasStoppedWaitsForTheActiveAfterAShutdown) {
+  plan.settings.failover.max_delay = 10s;
+  start();
+  c().crash_service();
+  cluster->run_for(4s);
+  b().crash_service();
+  a().crash_service();
+  c().start_service();
+  await_reason(c(), Why::not_replicating);
+  a().start_service();
+  await([&] { return cluster->active() == &a(); }, "a to resume");
+  EXPECT_EQ(cluster->referee().lost(), 0U);
+}
+
+TEST_P(NoHarm, WhenEveryNodeComesBackEmptyTheLossIsOnRecord) {
+  start();
+  for (Node& node : cluster->nodes()) node.crash_service();
+  cluster->run_for(kLease);
+  for (Node& node : cluster->nodes()) node.start_service(ModelService::Data::none);
+  await_order();
+  EXPECT_EQ(await_entry("discard").code, "data_lost");
+}
+
 TEST_P(NoHarm, AfterAPowerCutTheBestSnapshotLeadsAndTheLossIsOnRecord) {
   plan.settings.failover.max_lag = 5;
   start();

@@ -45,6 +45,7 @@ controller::Observation ModelService::observe() const {
   if (habits.denies) seen.denied = "REPLICAOF";
   if (!primary_) seen.applied = applied();
   seen.has_data = !writes_.empty();
+  seen.keys = std::ssize(writes_);
   seen.upstream = upstream_;
   if (!primary_) seen.replicating = linked_;
   if (!lineage_.empty()) {

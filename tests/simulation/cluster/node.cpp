@@ -104,9 +104,7 @@ void Node::replace_host() {
   machine.record("(the host is replaced by an empty one)");
   ++machine.installations;
   machine.memory.reset();
-  machine.guard_marker.reset();
   machine.guard_kills.clear();
-  machine.grant.reset();
   machine.service.start(ModelService::Data::none);
   machine.service.follow(std::nullopt);
   machine.service.crash();
@@ -148,6 +146,8 @@ void Node::lose_power() {
     if (sidecar.process().alive()) sidecar.end();
     sidecar.guard().kill();
   }
+  machine.guard_marker.reset();  // It counts only in the boot that wrote it.
+  machine.grant.reset();
 }
 
 void Node::boot() {

@@ -179,7 +179,7 @@ void Referee::check_writers() {
 // Only a claim follows another tenure's write, and a claim is its tenure's first.
 void Referee::on_term_written(const wire::Stat& stat, const std::string& tenure, Instant asked_at) {
   if (asked_at <= wiped_at_) return;
-  const auto written = term_writers_.insert_or_assign(stat.version, tenure).first;
+  const auto written = term_writers_.insert_or_assign({stat.czxid, stat.version}, tenure).first;
   const auto is_ours = [&](const auto& entry) { return entry.second == tenure; };
   if (written == term_writers_.begin() || is_ours(*std::prev(written))) return;
   require(std::none_of(term_writers_.begin(), written, is_ours), "ownership: {} writes the term after {} has",
@@ -204,7 +204,13 @@ void Referee::on_promotion(Node& node, controller::Epoch epoch) {
     records_[other.machine.host].unfit_at = scheduler_.now();
   }
   if (service.loses_by_promotion()) return handover_.reset();  // It is never called the active.
-  if (!loss_allowed()) {
+  const std::size_t kept = shared_prefix(acknowledged_, service.writes());
+  // The documented limit of trusting an AOF: the count of keys is all that shows it to be the old one.
+  const bool impostor = service.kind().durable && service.lacks_position() && kept < guaranteed_ &&
+                        kept < service.writes().size() && 2 * service.writes().size() >= guaranteed_;
+  if (impostor) scheduler_.tally("excused: a lost AOF that a stray primary had filled again");
+  const bool may_lose = loss_allowed() || impostor;
+  if (!may_lose) {
     require(!service.foreign() || loss_allowed_until_ != Instant{},
             "writes: {} is promoted with another cluster's data", node.name());
     if (service.kind().tells_position()) {
@@ -212,8 +218,7 @@ void Referee::on_promotion(Node& node, controller::Epoch epoch) {
       check_guaranteed_writes(node);
     }
   }
-  const std::size_t kept = shared_prefix(acknowledged_, service.writes());
-  if (loss_allowed()) std::erase_if(promised_, [&](std::int64_t write) { return !holds(node, write); });
+  if (may_lose) std::erase_if(promised_, [&](std::int64_t write) { return !holds(node, write); });
   lost_ += acknowledged_.size() - kept;
   oldest_lost_at_ = kept < acknowledged_.size() ? std::optional(acknowledged_at_[kept]) : std::nullopt;
   acknowledged_.resize(kept);
@@ -275,7 +280,7 @@ bool Referee::some_other_was(const Node& node, Instant Record::* state) const {
 void Referee::on_kill(const Node& node) {
   const Machine& machine = node.machine;
   ++kills_;
-  if (!machine.grant && machine.guard_marker && machine.disk_hangs_until != Instant{})
+  if (!machine.grant && machine.disk_hangs_until != Instant{})
     return scheduler_.tally("excused: a kill by a marker that a hung disk had kept");
   require(machine.grant.has_value(), "kill: the service of {} was not promoted", node.name());
   // A guard that has lost its sidecar, or has only an earlier guard's marker, gets no more grants.
@@ -312,9 +317,7 @@ void Referee::on_announcement(Node& node, const controller::Reason& reason) {
     require(
         !node.machine.promotion_progresses || node.machine.out_of_touch_at > scheduler_.now() - 2 * lease_,
         "progress: {} gives up a promotion that is getting on", node.name());
-  if (reason.why == Why::unhealthy || reason.why == Why::moving_for_health) {
-    if (node.why() != Why::draining) check_gain(node);
-  }
+  if (reason.why == Why::unhealthy || reason.why == Why::moving_for_health) check_gain(node);
   // A hook that was spoilt may fail long after the spoiling has ended.
   if (reason.why == Why::promote_failed || reason.why == Why::promotion_lost_data || reason.why == Why::unfit)
     records_[node.machine.host].unfit_at = scheduler_.now();

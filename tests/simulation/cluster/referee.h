@@ -106,7 +106,7 @@ class Referee {
   const Node* pinned_ = nullptr;
   std::map<HostId, Record> records_;
   Instant wiped_at_;
-  std::map<std::int32_t, std::string> term_writers_;  // By version.
+  std::map<std::pair<std::int64_t, std::int32_t>, std::string> term_writers_;  // By czxid and version.
 };
 
 }  // namespace tanist::simulation

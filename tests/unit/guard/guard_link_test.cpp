@@ -231,6 +231,18 @@ TEST_F(GuardProcess, RunAloneItDemotesOnlyIfAGuardWasLeftArmed) {
   EXPECT_EQ(read("log"), "promote 5\ndemote 5\n");
 }
 
+TEST_F(GuardProcess, AMarkerFromAnEarlierBootArmsNothing) {
+  become_active();
+  ASSERT_TRUE(wait_until([this] { return read("state/guard.armed").starts_with("1 5 "); }));
+  signal_guard(SIGKILL);
+  link.reset();
+  const std::string marker = read("state/guard.armed");
+  write("state/guard.armed", marker.substr(0, marker.find('\n')) + "\nan-earlier-boot\n");
+  EXPECT_EQ(run_alone(), 0);
+  EXPECT_EQ(read("log"), "promote 5\n");
+  EXPECT_FALSE(exists("state/guard.armed"));
+}
+
 TEST_F(GuardProcess, ActionsFailWhenNoGuardCanStart) {
   connect(folder + "/absent");
 #ifdef __SANITIZE_THREAD__
