@@ -22,6 +22,7 @@ namespace {
 
 constexpr Duration kRewriteInterval = 1s;
 constexpr Duration kLongestStateWrite = 5s;
+constexpr std::string_view kFilePrefix = "cluster-";
 constexpr std::size_t kProbeBytes = 4096;
 
 // How the latest write of each directory's state file stands.
@@ -79,10 +80,31 @@ UniqueFd write_anew(const std::string& path, std::string_view text) {
   return file;
 }
 
+std::optional<StateFile> read_state(const std::string& path) {
+  const std::ifstream stream(path);
+  require_success(stream.is_open(), "read", path);
+  std::ostringstream text;
+  text << stream.rdbuf();
+  return decode<StateFile>(text.str());
+}
+
+// Under a new name, standbys would elect an active of their own beside the one that they have.
+void refuse_another_cluster(const std::string& directory) {
+  for (const std::filesystem::path& path : std::filesystem::directory_iterator(directory)) {
+    const std::string stem = path.stem();
+    if (!stem.starts_with(kFilePrefix) || path.extension() != ".json") continue;
+    if (const std::optional<StateFile> state = read_state(path); !state || !state->memory) continue;
+    throw std::runtime_error(fmt::format(
+        "this node belongs to cluster {0}, and the config names another; correct `cluster`, or stop "
+        "the sidecars of {0} on every host and then delete {1}",
+        stem.substr(kFilePrefix.size()), path.string()));
+  }
+}
+
 }  // namespace
 
 StateDirectory::StateDirectory(const std::string& directory, const std::string& cluster)
-    : directory_(directory), file_(fmt::format("{}/cluster-{}.json", directory, cluster)) {
+    : directory_(directory), file_(fmt::format("{}/{}{}.json", directory, kFilePrefix, cluster)) {
   std::error_code error;
   std::filesystem::create_directories(directory, error);
   if (error) throw std::system_error(error, "cannot create the state directory " + directory);
@@ -106,22 +128,20 @@ StateDirectory::~StateDirectory() {
 }
 
 void StateDirectory::load() {
-  if (!std::filesystem::exists(file_)) {
-    state_.home = to_hex(random_bytes(8));
-    save(state_);
-    return;
+  const bool fresh = !std::filesystem::exists(file_);
+  if (!fresh) {
+    const std::optional<StateFile> state = read_state(file_);
+    if (!state || state->home.empty()) {
+      throw std::runtime_error(fmt::format(
+          "{} is damaged or of a later format; move it away, and this node learns the epoch from the others",
+          file_));
+    }
+    state_ = *state;
   }
-  const std::ifstream stream(file_);
-  require_success(stream.is_open(), "read", file_);
-  std::ostringstream text;
-  text << stream.rdbuf();
-  const std::optional<StateFile> state = decode<StateFile>(text.str());
-  if (!state || state->home.empty()) {
-    throw std::runtime_error(fmt::format(
-        "{} is damaged or of a later format; move it away, and this node learns the epoch from the others",
-        file_));
-  }
-  state_ = *state;
+  if (!state_.memory) refuse_another_cluster(directory_);
+  if (!fresh) return;
+  state_.home = to_hex(random_bytes(8));
+  save(state_);
 }
 
 void StateDirectory::remember(const Memory& memory) {

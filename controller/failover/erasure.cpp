@@ -1,5 +1,7 @@
 #include "controller/failover/erasure.h"
 
+#include <tuple>
+
 #include <fmt/core.h>
 
 namespace tanist::controller {
@@ -16,16 +18,26 @@ bool is_remembered_service(const Context& context) {
   return memory && memory->fingerprint == context.service.fingerprint();
 }
 
-std::optional<std::string> doubt_about_active(const Context& context, const Breadcrumb& active) {
-  const Term& term = context.view.history();
-  if (context.remembers_later_than(active.epoch)) return "this node remembers a later promotion";
-  const MemberRecord* record = context.view.member(active.holder.node);
-  if (record == nullptr) return std::nullopt;
-  if (record->service == ServiceRole::stopped) return "its service has stopped";
-  if (!record->instance.empty() && !active.instance.empty() && record->instance != active.instance)
-    return "its service has restarted";
-  if (has_fallen(record->position, term.position)) return "its service holds less than it did";
-  return std::nullopt;
+// The node with a better claim to the very server that we look at, as when a config file was copied.
+std::optional<std::string> rightful_owner(const Context& context) {
+  const MemberRecord& self = context.self;
+  if (self.instance.empty()) return std::nullopt;
+  const std::optional<Breadcrumb>& last = context.history().last;
+  const bool promoted = last && last->instance == self.instance;
+  const auto claim = [&](const MemberRecord& member) {
+    return std::tuple(promoted && last->holder.node == member.name(), member.local,
+                      !member.fingerprint.empty(), std::string_view(member.name()));
+  };
+  for (const MemberRecord* other : context.others()) {
+    if (other->instance == self.instance && claim(*other) > claim(self)) return other->name();
+  }
+  // A node that was renamed finds its own server in the breadcrumb.
+  if (!promoted || last->holder.node == self.name() || last->holder.home == self.identity.home)
+    return std::nullopt;
+  const bool same_place =
+      context.address.state == AddressState::proved &&
+      (self.local || (context.history().released && last->holder.address == self.identity.address));
+  return same_place ? std::nullopt : std::optional(last->holder.node);
 }
 
 Saving need_to_save(const Context& context) {
@@ -43,7 +55,10 @@ Saving need_to_save(const Context& context) {
 
 std::optional<Reason> doubt_about_service(const Context& context) {
   const LocalService& service = context.service;
-  if (!context.traits().acts_remotely || service.fingerprint().empty() || service.armed()) return std::nullopt;
+  if (!context.traits().acts_remotely || service.fingerprint().empty() || service.armed())
+    return std::nullopt;
+  if (const auto owner = rightful_owner(context))
+    return Reason{.why = Why::wrong_service, .detail = "it is that of node " + *owner};
   if (is_remembered_service(context) || descends_from_cluster(context)) return std::nullopt;
   const std::optional<AddressState> address = context.address.state;
   if (!address) return Reason{Why::starting};
@@ -66,6 +81,18 @@ std::optional<Reason> doubt_about_data(const Context& context) {
   // A state file of the first release has no fingerprint.
   if (is_remembered_service(context) || (memory && memory->fingerprint.empty())) return std::nullopt;
   return Reason{Why::foreign_data, context.self.name()};
+}
+
+std::optional<std::string> doubt_about_active(const Context& context, const Breadcrumb& active) {
+  const Term& term = context.view.history();
+  if (context.remembers_later_than(active.epoch)) return "this node remembers a later promotion";
+  const MemberRecord* record = context.view.member(active.holder.node);
+  if (record == nullptr) return std::nullopt;
+  if (record->service == ServiceRole::stopped) return "its service has stopped";
+  if (!record->instance.empty() && !active.instance.empty() && record->instance != active.instance)
+    return "its service has restarted";
+  if (has_fallen(record->position, term.position)) return "its service holds less than it did";
+  return std::nullopt;
 }
 
 std::optional<std::string> mismatch(const Sighting& found, const Breadcrumb& active) {

@@ -12,6 +12,8 @@ namespace tanist::controller {
 std::optional<Reason> doubt_about_service(const Context& context);
 // Why its data may not be this cluster's. Such a node neither follows nor competes.
 std::optional<Reason> doubt_about_data(const Context& context);
+// Why a node that was promoted may no longer hold what it did, as a clause.
+std::optional<std::string> doubt_about_active(const Context& context, const Breadcrumb& active);
 
 enum class Saving {
   needless,     // The active holds all that this node does.

@@ -127,9 +127,10 @@ void Failover::assess_service() {
   self.service = seen.role;
   self.instance = service.instance();
   reachability_.advance(context_);
+  self.local = seen.local;
+  self.fingerprint = context_.address.state == AddressState::proved ? service.fingerprint() : "";
   context_.service_doubt = doubt_about_service(context_);
   self.apart = context_.service_doubt || doubt_about_data(context_);
-  self.fingerprint = context_.address.state == AddressState::proved ? service.fingerprint() : "";
 
   static const Observation kNothing;
   const Observation& ours = context_.service_doubt ? kNothing : seen;
@@ -145,7 +146,7 @@ void Failover::assess_service() {
   self.upstream = ours.upstream;
   self.was_primary = ours.was_primary;
   self.durable = ours.durable;
-  self.keys = ours.durable ? ours.keys : 0;
+  self.keys = ours.keys;
   self.hazardous = !ours.hazards.empty();
   using Tenths = std::chrono::duration<std::int64_t, std::deci>;
   if (seen.hook_times.look > Duration::zero())

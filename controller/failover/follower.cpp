@@ -9,6 +9,8 @@ constexpr coordination::RetryPolicy kPollPauses{.first_pause = 1ms, .longest_pau
 
 // While a link is down, the server at its other end may be replaced at any moment.
 constexpr Duration kUpstreamProbeInterval = 250ms;
+// Less than a crashed server takes to come back.
+constexpr Duration kUrgentDetachDelay = 20ms;
 
 // A primary in a cluster with no history is there to be adopted.
 bool must_not_be_active(const Context& context, bool registered) {
@@ -56,7 +58,11 @@ void Follower::advance(Context& context, bool registered) {
               : seen.upstream && context.self.memory) {
     // Otherwise an old active that came back empty would have its replicas copy that. A stopped server is
     // started, but a successor's promotion gets the machine's first moments.
-    if (context.turn.reached(*leaderless_since_ + context.lease_length() / 10)) detach(context);
+    const std::optional<Breadcrumb>& last = context.history().last;
+    const bool urgent = context.traits().acts_remotely && last && doubt_about_active(context, *last);
+    if (context.turn.reached(*leaderless_since_ +
+                             (urgent ? kUrgentDetachDelay : context.lease_length() / 10)))
+      detach(context);
   }
 }
 
@@ -161,6 +167,12 @@ void Follower::collect(Context& context) {
   // Also after a success, so that an action which does not take is not repeated at full speed.
   if (!finished->ok || kind_ != Action::demote) retry_.failed(context.turn.now());
   if (finished->ok) return;
+  // A preset that saves within its follow.
+  const std::optional<SavedData>& saved = finished->observation.saved;
+  if (kind_ == Action::follow && saved && saved->outcome == SavedData::Outcome::failed &&
+      finished->detail.ends_with(saved->cause)) {
+    return context.explain({Why::cannot_save, leader_.node, saved->cause});
+  }
   const char* task = kind_ == Action::demote                               ? "demote the service"
                      : kind_ == Action::follow                             ? "follow the active"
                      : context.service.seen().role == ServiceRole::stopped ? "start the service"
@@ -191,7 +203,9 @@ Reason Follower::standing(const Context& context, const Breadcrumb& active) cons
   if (follows(context, active)) return {Why::following, active.holder.node};
   const std::string& activity = context.service.seen().activity;
   if (!activity.empty()) return {Why::rejoining, active.holder.node, activity};
-  if (context.reason.why == Why::action_failed) return context.reason;
+  if (context.reason.why == Why::action_failed ||
+      (context.reason.why == Why::cannot_save && !context.traits().saves_data))
+    return context.reason;
   if (context.service.seen().role == ServiceRole::stopped)
     return {Why::unfit, context.service.ailment().value_or("")};
   const std::string& error = context.service.seen().link_error;

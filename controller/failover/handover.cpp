@@ -117,8 +117,9 @@ std::optional<Handover::Outcome> Handover::pick_successor(Context& context, Tenu
 
   const bool ready = has_caught_up(*best) && (best->priority == top_priority ||
                                               context.turn.reached(began_at_ + tenure.lease().length() / 4));
-  // The time that its hooks take to tell a position is not the successor's lag.
-  if (!ready && !context.turn.reached(deadline_ + 2 * slowest_look)) return std::nullopt;
+  // The time that its hooks take to tell a position is not the successor's lag. One that is apart never
+  // gains.
+  if (!ready && !best->apart && !context.turn.reached(deadline_ + 2 * slowest_look)) return std::nullopt;
   if (!has_caught_up(*best) && !wish_.allow_data_loss) {
     return Outcome{.obstacle = fmt::format("{} did not catch up within {}", wish_.to.value_or("the standbys"),
                                            to_text(deadline_ - began_at_))};
@@ -151,7 +152,7 @@ std::optional<Handover::Outcome> Handover::await_final_position(Context& context
   const MemberRecord* successor = context.view.member(successor_);
   if (auto obstacle = why_not_successor(successor, successor_)) return Outcome{.obstacle = *obstacle};
   if (has_caught_up(*successor)) return Outcome{.successor = successor_, .lossless = true};
-  if (!context.turn.reached(deadline_ + 2 * successor->look_time)) return std::nullopt;
+  if (!successor->apart && !context.turn.reached(deadline_ + 2 * successor->look_time)) return std::nullopt;
   if (wish_.allow_data_loss) return Outcome{.successor = successor_};
   return Outcome{.obstacle = successor_ + " did not receive the last writes in time"};
 }

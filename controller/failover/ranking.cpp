@@ -60,7 +60,9 @@ std::optional<Reason> Ranking::objection(const MemberRecord& member) const {
   std::optional<Reason> reason = deficiency(member);
   if (!reason || !history_.position) return reason;
   const std::optional<std::string> awaited = who_may_hold_more(member);
-  if (!awaited) return std::nullopt;
+  if (!awaited)
+    return has_lost_its_log(member) ? std::optional(Reason{Why::restarted_empty, member.name()})
+                                    : std::nullopt;
   if (*awaited != member.name()) reason->awaited = *awaited;
   return reason;
 }
@@ -126,6 +128,12 @@ bool Ranking::may_hold_more(const MemberRecord& other, const MemberRecord& membe
 bool Ranking::holds_all(const MemberRecord& member) const {
   return member.name() == history_.last_active && history_.last &&
          history_.last->holder.node == member.name() && !standing(member) && estimate(member);
+}
+
+// Its files may be whole and only unread, and a promotion would have every node overwrite its own.
+bool Ranking::has_lost_its_log(const MemberRecord& member) const {
+  const NodeNote* note = history_.note_on(history_.last_active);
+  return member.durable && member.has_data == false && !standing(member) && note != nullptr && note->keys > 0;
 }
 
 // A new cluster of empty services that wait to be told whom to follow.

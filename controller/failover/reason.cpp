@@ -88,6 +88,10 @@ constexpr std::array<Wording, kWhyCount> kWordings{{
      kTrouble},
     {Why::unrelated_data, "unrelated_data",
      "Not competing, because the service does not hold the last active's data{2}", kTrouble},
+    {Why::restarted_empty, "restarted_empty",
+     "Not competing, because the service logs every write and yet came back empty, so it may have read the "
+     "wrong files{2}",
+     kTrouble},
     {Why::unproved, "unproved",
      "Not competing, because nothing proves that the service holds every acknowledged commit: {1}{2}",
      kTrouble},

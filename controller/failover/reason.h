@@ -41,6 +41,7 @@ enum class Why {
   not_replicating,
   lacks_last_writes,
   unrelated_data,
+  restarted_empty,
   unproved,
   lone_standby,
   primary_elsewhere,

@@ -200,6 +200,7 @@ void fields(MemberRecord& record, Visit& visit) {
   visit("hazardous", record.hazardous);
   visit("durable", record.durable);
   visit("keys", record.keys);
+  visit("local", record.local);
   visit("instance", record.instance);
   visit("fingerprint", record.fingerprint);
   visit("look_ms", record.look_time);

@@ -94,7 +94,7 @@ struct NodeNote {
   bool lagging = false;                 // It had stopped keeping up while the active was still well.
   bool durable = false;                 // Its service logs each write, so a restart leaves it `held`.
   std::optional<std::int64_t> held;     // When it was last seen ...
-  std::int64_t keys = 0;                // ... and how many keys that made, if it is durable.
+  std::int64_t keys = 0;                // ... and how many keys that made.
   std::optional<std::int64_t> ceiling;  // It is away and not attached, so it holds no more than this.
 
   bool operator==(const NodeNote&) const = default;
@@ -193,7 +193,8 @@ struct MemberRecord {
   bool apart = false;      // Its data may not be this cluster's.
   bool hazardous = false;  // Its service has an unsafe setting.
   bool durable = false;
-  std::int64_t keys = 0;  // If it is durable.
+  std::int64_t keys = 0;
+  bool local = false;  // Its service is proved to run on its host.
   std::string instance;
   std::string fingerprint;  // Empty until its address is proved to lead to its service.
   Duration look_time{};     // How long its hooks take to tell a position, in whole tenths of a second.

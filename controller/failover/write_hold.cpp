@@ -20,7 +20,13 @@ void WriteHold::advance(Context& context, const Tenure& tenure) {
   if (cut_off != holding_) {
     holding_ = cut_off;
     retry_.reset();
-    context.turn.announce({cut_off ? Why::holding_writes : Why::writes_resumed});
+    if (cut_off) {
+      before_ = context.reason;
+      context.explain({Why::holding_writes});
+    } else {
+      context.turn.announce({Why::writes_resumed});
+      if (context.reason.why == Why::holding_writes) context.reason = before_;
+    }
   } else if (in_force_ || order_ || !retry_.over(context.turn)) {
     return;
   }

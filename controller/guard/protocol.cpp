@@ -33,7 +33,7 @@ TANIST_GUARD_FIELDS(GuardSettings, service, state_dir, look_interval, log_level,
                     log_format)
 TANIST_GUARD_FIELDS(Position, lineage, offset, parent, branch, generation)
 TANIST_GUARD_FIELDS(Observation, role, instance, position, has_data, upstream, replicating, loading, killable,
-                    closed, was_primary, activity, strain, strain_cause, fault, fingerprint, denied,
+                    local, closed, was_primary, activity, strain, strain_cause, fault, fingerprint, denied,
                     never_promote, durable, keys, would_evict, applied, awaits_log, replicas, link_error,
                     hazards, saved, hook_times)
 TANIST_GUARD_FIELDS(SavedData, id, outcome, path, bytes, cause)

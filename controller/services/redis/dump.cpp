@@ -66,7 +66,8 @@ class BlockingClient {
     if (reply->type != REDIS_REPLY_ERROR) return reply;
     const std::string_view error = view_of(*reply);
     // What follows may quote a key.
-    const std::string_view quoted = error.substr(0, error.find(", with args"));
+    const std::string_view quoted =
+        error.substr(0, std::min(error.find(", with args"), error.find_last_not_of('.') + 1));
     throw DumpStopped(fmt::format("{} failed: {}", command, quoted), refusal_in(error));
   }
 

@@ -78,7 +78,9 @@ Observation Info::observation() const {
   if (seen.loading || seen.role == ServiceRole::unknown) return seen;
   seen.has_data = !keys_.empty();
   for (const auto& [database, count] : keys_) seen.keys += count;
-  if (number("slave_repl_offset") != kNeverSynchronised) seen.position = position();
+  // One that lost its primary while its clients were paused forgets it too, but keeps its backlog.
+  if (number("slave_repl_offset") != kNeverSynchronised || number("repl_backlog_active") != 0)
+    seen.position = position();
   return seen;
 }
 

@@ -33,7 +33,7 @@ void Observer::look(std::function<void(Look)> done) {
   seen_ = {};
   look_ = Job::begin(io_, connection_, timeout_, [this, done = std::move(done)](TaskResult result) {
     silence_.cancel();
-    seen_.killable = process_.signal(0);
+    seen_.killable = seen_.local = process_.signal(0);
     done({seen_, std::move(result.detail), process_.identity()});
   });
   watch_silence(std::nullopt);

@@ -19,6 +19,8 @@ class Observer {
   void configure(const config::Hooks& hooks);
   void look(std::function<void(Look)> done);
   void cancel();
+  // The next look tries our rights anew.
+  void doubt_rights() { review_.forget(); }
 
  private:
   void send_info(bool may_retry);

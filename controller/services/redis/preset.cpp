@@ -127,6 +127,7 @@ class RedisPreset final : public Preset {
           const bool sets_role =
               kind == TaskKind::promote || kind == TaskKind::demote || kind == TaskKind::follow;
           if (result.ok && sets_role) clients_ = {.came_for_primary = kind == TaskKind::promote};
+          if (!result.ok) observer_.doubt_rights();
           done(std::move(result));
         });
     return *task_;

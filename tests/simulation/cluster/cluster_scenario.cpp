@@ -81,11 +81,22 @@ std::string describe_plan(const ClusterPlan& plan) {
 bool needs_override(const Node& node) {
   return node.why() == Why::no_position || node.why() == Why::too_far_behind ||
          node.why() == Why::lacks_last_writes || node.why() == Why::unrelated_data ||
-         node.why() == Why::not_replicating;
+         node.why() == Why::not_replicating || node.why() == Why::restarted_empty;
 }
 
 bool stays_apart(const Node& node) {
   return node.why() == Why::foreign_data || node.why() == Why::other_cluster;
+}
+
+// No override is offered to an empty node.
+void let_the_last_copy_lead(Scheduler& scheduler, std::deque<Node>& nodes) {
+  for (Node& node : nodes) {
+    if (node.why() != Why::never_promoted || node.machine.service.writes().empty()) continue;
+    scheduler.tally("operator: raised the priority of the only node with data");
+    config::Settings settings = *node.machine.settings;
+    settings.node.priority = 1;
+    node.reload(std::move(settings));
+  }
 }
 
 // Does what the nodes' statuses tell an operator to do, where the referee can show that no sidecar could.
@@ -108,7 +119,8 @@ void follow_advice(Scheduler& scheduler, SimulatedCluster& cluster) {
   const auto chosen = std::ranges::find_if(nodes, [](const Node& node) {
     return needs_override(node) && !node.sidecar().failover().reason().subject.empty();
   });
-  if (chosen == nodes.end() || !std::ranges::all_of(nodes, waits)) return;
+  if (!std::ranges::all_of(nodes, waits)) return;
+  if (chosen == nodes.end()) return let_the_last_copy_lead(scheduler, nodes);
   const std::optional<std::string> need = cluster.referee().need_for_override();
   if (!need) return;
   scheduler.tally("operator: override, since " + *need);

@@ -165,6 +165,19 @@ TEST_P(NoHarm, WhenEveryNodeComesBackEmptyTheLossIsOnRecord) {
   EXPECT_EQ(await_entry("discard").code, "data_lost");
 }
 
+TEST_P(NoHarm, WhenEveryAofComesBackEmptyAnOperatorDecides) {
+  plan.service.durable = true;
+  start();
+  for (Node& node : cluster->nodes()) node.crash_service();
+  cluster->run_for(kLease);
+  for (Node& node : cluster->nodes()) node.start_service(ModelService::Data::none);
+  cluster->run_for(5 * kLease);
+  EXPECT_EQ(a().why(), Why::restarted_empty);
+  EXPECT_EQ(cluster->active(), nullptr);
+  hand_over(a(), {.to = "a", .allow_data_loss = true});
+  EXPECT_EQ(&await_order(), &a());
+}
+
 TEST_P(NoHarm, AfterAPowerCutTheBestSnapshotLeadsAndTheLossIsOnRecord) {
   plan.settings.failover.max_lag = 5;
   start();

@@ -36,7 +36,7 @@ controller::Observation ModelService::observe() const {
     if (!primary_) seen.applied = offset_after(applied());
     return seen;
   }
-  seen.killable = true;
+  seen.killable = seen.local = true;
   if (busy())
     return {.killable = true, .strain = controller::Strain::busy, .strain_cause = "a script is running"};
   seen.instance = fmt::format("{}#{}", name_, run_);

@@ -353,11 +353,14 @@ std::optional<std::string> Referee::need_for_override() const {
   for (const Node& node : nodes_) {
     const ModelService& service = node.machine.service;
     if (service.foreign()) continue;
-    if (service.lacks_position()) return "data that has no position cannot be compared";
+    const bool unrelated = service.kind().redis && !service.writes().empty() &&
+                           shared_prefix(acknowledged_, service.writes()) == 0;
+    if (service.lacks_position() || unrelated) return "data that has no position cannot be compared";
     most = std::max(most, service.writes().size());
     if (node.machine.settings->node.priority > 0)
       most_promotable = std::max(most_promotable, service.writes().size());
   }
+  if (most == 0 && nodes_.front().machine.service.kind().durable) return "every AOF is lost";
   if (most > most_promotable) return "the most is on a node that is never promoted";
   return std::nullopt;
 }

@@ -45,6 +45,23 @@ TEST_F(StateDisk, AFullOrReadOnlyDiskIsTrouble) {
   });
 }
 
+TEST_F(StateDisk, ANodeThatBelongsToOneClusterDoesNotStartInAnother) {
+  {
+    const StateDirectory mistyped(folder, "odrers");
+  }
+  const Memory memory{.cluster_id = "id", .last = {.holder = {.node = "a"}, .epoch = Epoch{3}}};
+  {
+    StateDirectory state(folder, "orders");
+    state.remember(memory);
+    ASSERT_TRUE(comes_to_hold(memory));
+  }
+  EXPECT_THROW(StateDirectory(folder, "shop"), std::runtime_error);
+  EXPECT_THROW(StateDirectory(folder, "odrers"), std::runtime_error);
+  EXPECT_NO_THROW(StateDirectory(folder, "orders"));
+  std::filesystem::remove(folder + "/cluster-orders.json");
+  EXPECT_NO_THROW(StateDirectory(folder, "shop"));
+}
+
 TEST_F(StateDisk, AFailedWriteIsTroubleUntilItIsMadeAgain) {
   StateDirectory state(folder, "orders");
   const std::string obstacle = folder + "/cluster-orders.json.new";
