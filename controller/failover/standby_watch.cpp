@@ -58,11 +58,11 @@ void StandbyWatch::judge_present(Context& context, const Term& term, const Membe
     note.held.reset();
   }
 
-  const bool broken = !self && (member.replicating == false || member.service == ServiceRole::stopped);
+  const bool broken = !self && member.replicating == false;
   const Duration allowed = context.settings->failover.max_delay + 2 * member.look_time;
   const std::optional<Instant> behind = self ? std::nullopt : meter_.behind_since(member.position);
   if (silent_for(context.turn, note.node, broken, std::min(kLongestBreak + 2 * member.look_time, allowed)) ||
-      (behind && context.turn.reached(*behind + allowed))) {
+      member.service == ServiceRole::stopped || (behind && context.turn.reached(*behind + allowed))) {
     note.lagging = true;
   } else if (self || (!broken && meter_.covers(member.position))) {
     note.lagging = false;

@@ -146,7 +146,7 @@ TEST_P(NoHarm, AStandbyThatWasStoppedWaitsForTheActiveAfterAShutdown) {
   plan.settings.failover.max_delay = 10s;
   start();
   c().crash_service();
-  cluster->run_for(4s);
+  cluster->run_for(1s);
   b().crash_service();
   a().crash_service();
   c().start_service();

@@ -152,7 +152,7 @@ class Redis : public ServiceRig {
       "+ping +info +role +replicaof +client|pause +client|unpause +client|kill +config|get";
   const std::string all_rights =
       failover_rights +
-      " +acl|dryrun +script|kill +function|kill +select +scan +dump +pttl +function|dump ~*";
+      " +acl|dryrun +script|kill +function|kill +failover +select +scan +dump +pttl +function|dump ~*";
   const Words as_replica{"--replicaof", "127.0.0.1", "0"};
   std::optional<Reply> late_reply;
 
