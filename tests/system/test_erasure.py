@@ -11,7 +11,8 @@ from harness.outcomes import (
     BRISK, WATCH_SECONDS, undisturbed, wait_for_entry, wait_for_finding, wait_for_reason, wait_until_ready)
 from harness.processes import Processes
 from harness.redis_data import RedisCluster, assert_holds, wait_until_holds, wait_until_replicated
-from harness.redis_faults import AOF, cut_power, load_saved, replace_host, set_options, wait_for_aof
+from harness.redis_faults import (
+    AOF, cut_power, is_detached, load_saved, replace_host, set_options, wait_for_aof)
 from harness.redis_service import RedisService
 from harness.tanist import Tanist
 from harness.waiting import assert_stays
@@ -24,10 +25,6 @@ MakeCluster = Callable[..., RedisCluster]
 def assert_keeps(service: RedisService, ids: set[str]) -> None:
     assert ids
     assert_stays(lambda: ids <= service.ids(), f"{service.node} keeps its data", WATCH_SECONDS)
-
-
-def is_detached(node: Node[RedisService]) -> bool:
-    return node.service.info().get("master_port") == 0
 
 
 def test_replicas_that_had_stopped_replicating_wait_for_the_actives_aof(make_cluster: MakeCluster) -> None:

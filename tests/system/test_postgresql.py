@@ -165,7 +165,7 @@ def test_no_rewind_begins_until_the_lost_rows_are_saved(make_postgresql: Make) -
     lost = crash_with_unsent_writes(cluster, old)
 
     active = cluster.settle(cluster.others(old))
-    cluster.wait_until(lambda: str(obstacle) in old.reason(), f"{old} names the obstacle")
+    cluster.wait_for_reason(old, "cannot_save", quoting=str(obstacle))
     assert not old.service.was_rewound()
     # On disk, since its server runs only for a moment in each attempt.
     assert any(b"unsent" in segment.read_bytes() for segment in old.service.data.glob("pg_wal/" + "?" * 24))

@@ -34,6 +34,10 @@ def answer(connection: socket.socket) -> bytes:
         return replies.readline()
 
 
+def is_detached(node: Node[RedisService]) -> bool:
+    return node.service.info().get("master_port") == 0
+
+
 def wait_for_aof(cluster: RedisCluster) -> None:
     """A replica has no AOF from a full sync until the rewrite that follows it."""
     def written(node: Node[RedisService]) -> bool:
