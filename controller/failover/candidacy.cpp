@@ -56,7 +56,7 @@ bool follows_a_standby(const Context& context, const MemberRecord& member) {
 
 std::optional<Reason> Candidacy::hindrance(Context& context, Instant registered_at) {
   const ClusterView& view = context.view;
-  const std::optional<Reason> unfit = unfitness(context);
+  std::optional<Reason> unfit = unfitness(context);
   if (unfit && unfit->why == Why::unreadable_znode && unfit->subject == view.paths.term) return unfit;
   if (!context.turn.reached(vacancy(context))) {
     return Reason{Why::other_is_taking_over,

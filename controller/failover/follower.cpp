@@ -13,9 +13,12 @@ constexpr Duration kUpstreamProbeInterval = 250ms;
 constexpr Duration kUrgentDetachDelay = 20ms;
 
 // A primary in a cluster with no history is there to be adopted.
-bool must_not_be_active(const Context& context, bool registered) {
-  if (context.self.memory || context.service.armed()) return true;
+bool must_not_be_active(Context& context, bool registered, Instant began_at) {
+  if (context.service.armed()) return true;
   const ClusterView& view = context.view;
+  // A server that may be on another host may be another node's, which only the ensemble can tell.
+  const bool ours = !context.traits().acts_remotely || context.service.seen().local || view.settled();
+  if (context.self.memory) return ours || context.turn.reached(began_at + context.lease_length());
   const bool locked_by_other = view.lock.exists() && view.lock.stat().ephemeral_owner != view.session().id;
   return registered && view.settled() && (!context.cluster_is_new() || locked_by_other);
 }
@@ -23,6 +26,7 @@ bool must_not_be_active(const Context& context, bool registered) {
 }  // namespace
 
 void Follower::advance(Context& context, bool registered) {
+  if (!began_at_) began_at_ = context.turn.now();
   collect(context);
   saver_.collect(context);
   notice_restart(context);
@@ -35,7 +39,8 @@ void Follower::advance(Context& context, bool registered) {
     // A service that gives no sign of life may be starting, and a failed demotion would kill it.
     const bool alive = service.armed() || service.seen().role != ServiceRole::unknown || service.healthy();
     const bool resting = kind_ == Action::demote && (action_ || !retry_.over(context.turn));
-    if (alive && !resting && must_not_be_active(context, registered)) start(context, Action::demote, nullptr);
+    if (alive && !resting && must_not_be_active(context, registered, *began_at_))
+      start(context, Action::demote, nullptr);
     return;
   }
   const bool pledged = context.turn.now() < context.pledged_until();
@@ -69,6 +74,7 @@ void Follower::advance(Context& context, bool registered) {
 void Follower::forget() {
   Follower fresh;
   fresh.saver_ = std::move(saver_);
+  fresh.began_at_ = began_at_;
   fresh.first_version_ = first_version_;
   *this = std::move(fresh);
 }

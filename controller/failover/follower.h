@@ -37,6 +37,7 @@ class Follower {
   bool followed_ = false;
   bool well_ = false;
   BackOff retry_;
+  std::optional<Instant> began_at_;
   std::optional<Instant> leaderless_since_;
   DataSaver saver_;
   std::optional<std::int32_t> first_version_;  // Of the term, as found when the connection was made.

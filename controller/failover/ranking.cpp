@@ -61,8 +61,8 @@ std::optional<Reason> Ranking::objection(const MemberRecord& member) const {
   if (!reason || !history_.position) return reason;
   const std::optional<std::string> awaited = who_may_hold_more(member);
   if (!awaited)
-    return has_lost_its_log(member) ? std::optional(Reason{Why::restarted_empty, member.name()})
-                                    : std::nullopt;
+    return would_overwrite_logs(member) ? std::optional(Reason{Why::restarted_empty, member.name()})
+                                        : std::nullopt;
   if (*awaited != member.name()) reason->awaited = *awaited;
   return reason;
 }
@@ -113,7 +113,12 @@ bool Ranking::may_hold_more(const MemberRecord& other, const MemberRecord& membe
   const std::optional<std::int64_t> theirs = estimate(other);
   const std::optional<std::int64_t> ours = estimate(member);
   if (!theirs) {
+    // With no note, as under an active of the first release, nothing says that it has lost anything.
+    const bool unnoted = other.name() == history_.last_active && history_.note_on(other.name()) == nullptr;
+    if (unnoted && other.has_data == true && !other.apart) return true;
     if (other.has_data == false || ours) return false;
+    if (other.position && !other.apart && !member.apart && has_reached(member.position, other.position))
+      return false;
     // Of two whose data has no known age, the last active's is the newer.
     return member.has_data == false || member.name() != history_.last_active;
   }
@@ -130,10 +135,13 @@ bool Ranking::holds_all(const MemberRecord& member) const {
          history_.last->holder.node == member.name() && !standing(member) && estimate(member);
 }
 
-// Its files may be whole and only unread, and a promotion would have every node overwrite its own.
-bool Ranking::has_lost_its_log(const MemberRecord& member) const {
+// The files of such a node may be whole and only unread, and to follow an empty active would overwrite them.
+bool Ranking::would_overwrite_logs(const MemberRecord& member) const {
+  const auto is_empty = [&](const MemberRecord* node) { return node->has_data == false && !standing(*node); };
   const NodeNote* note = history_.note_on(history_.last_active);
-  return member.durable && member.has_data == false && !standing(member) && note != nullptr && note->keys > 0;
+  return is_empty(&member) && note != nullptr && note->keys > 0 &&
+         std::ranges::any_of(members_,
+                             [&](const MemberRecord* node) { return node->durable && is_empty(node); });
 }
 
 // A new cluster of empty services that wait to be told whom to follow.

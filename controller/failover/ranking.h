@@ -54,7 +54,7 @@ class Ranking {
   [[nodiscard]] std::optional<std::int64_t> standing(const MemberRecord& member) const;
   [[nodiscard]] std::optional<std::int64_t> unrecorded_writes(const MemberRecord& member) const;
   [[nodiscard]] bool is_on_last_promotion(const MemberRecord& member) const;
-  [[nodiscard]] bool has_lost_its_log(const MemberRecord& member) const;
+  [[nodiscard]] bool would_overwrite_logs(const MemberRecord& member) const;
   [[nodiscard]] bool all_blank() const;
 
   const Term& history_;

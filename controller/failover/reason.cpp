@@ -89,8 +89,8 @@ constexpr std::array<Wording, kWhyCount> kWordings{{
     {Why::unrelated_data, "unrelated_data",
      "Not competing, because the service does not hold the last active's data{2}", kTrouble},
     {Why::restarted_empty, "restarted_empty",
-     "Not competing, because the service logs every write and yet came back empty, so it may have read the "
-     "wrong files{2}",
+     "Not competing, because a service that logs every write came back empty, and may have read the wrong "
+     "files{2}",
      kTrouble},
     {Why::unproved, "unproved",
      "Not competing, because nothing proves that the service holds every acknowledged commit: {1}{2}",
@@ -151,7 +151,7 @@ constexpr std::array<Wording, kWhyCount> kWordings{{
     {Why::promotion_lost_data, "promotion_lost_data",
      "Giving up the lock, because after its promotion the service holds less than it won with.", kTrouble},
     {Why::data_lost, "data_lost",
-     "Data may be lost, because no node can show that it holds what {0} last held.", kTrouble},
+     "Data may be lost, because nothing shows that the new active holds what {0} last held.", kTrouble},
     {Why::degraded, "degraded", "Staying active, because the service is alive, though degraded: {1}.",
      kTrouble},
     {Why::relieving, "relieving", "Ending what keeps the service busy, because health.grace is over: {1}.",

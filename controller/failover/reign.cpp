@@ -24,13 +24,11 @@ std::optional<Position> winning_position(const Context& context) {
 }  // namespace
 
 Reign::Reign(Context& context, Tenure& tenure, bool adopting)
-    : adopting_(adopting), instance_(context.service.seen().instance) {
+    : adopting_(adopting),
+      loses_history_(loses_history(context, tenure.term())),
+      instance_(context.service.seen().instance) {
   // An override also gives up on the nodes that are gone.
-  if (context.ranking(tenure.term()).forced(context.self)) {
-    tenure.writer().forget_nodes();
-  } else {
-    record_lost_history(context, tenure.term());
-  }
+  if (context.ranking(tenure.term()).forced(context.self)) tenure.writer().forget_nodes();
   record(context, tenure, winning_position(context));
 }
 
@@ -147,6 +145,7 @@ void Reign::begin_serving(Context& context, Tenure& tenure) {
   const std::string from = term.last_active;
   // A position that could not be read just now is at least the one that won.
   const std::optional<Position>& held = context.position;
+  if (std::exchange(loses_history_, false)) record_lost_history(context, from, term.epoch());
   record_succession(context, tenure.writer().begin_serving(held ? held : proved_), from, term.epoch());
   context.explain({.why = std::exchange(adopting_, false) ? Why::adopted : Why::promoted,
                    .detail = epoch_text(term.epoch())});

@@ -49,6 +49,7 @@ class Reign {
   void refuse_handover(Context& context);
 
   bool adopting_;
+  bool loses_history_;
   std::string instance_;  // The run of the service that was elected.
   Stage stage_ = Stage::recording;
   Ticket ticket_ = 0;

@@ -8,6 +8,8 @@ namespace {
 // Enough for a replica to connect again, and for its sidecar to see that.
 constexpr Duration kLongestBreak = 2s;
 constexpr Duration kAbsentProbeInterval = 250ms;
+// After this long, the address of a host that is gone may have been given to another.
+constexpr Duration kLongestAbsence = 30min;
 
 // A standby's lag says nothing against it while the active itself may have failed.
 bool active_answers(const Context& context) { return context.service.seen().position.has_value(); }
@@ -44,6 +46,7 @@ void StandbyWatch::judge_present(Context& context, const Term& term, const Membe
     note.fingerprint = member.fingerprint;
   note.demoted_instance = member.demoted && !self ? member.instance : "";
   note.ceiling.reset();
+  watches_[note.node].answered_at.reset();
   if (!active_answers(context)) {
     watches_[note.node].silent_since.reset();
     return;
@@ -96,6 +99,9 @@ void StandbyWatch::keep_demoted(Context& context, const Term& term, NodeNote& no
   const auto* result = context.probes.watch(context.turn, note.address, "", kAbsentProbeInterval);
   if (result == nullptr || watch.demotion || result->asked_at <= watch.demoted_at) return;
   const Sighting& found = result->sighting;
+  if (watch.answered_at && context.turn.now() > *watch.answered_at + kLongestAbsence)
+    return note.fingerprint.clear();
+  if (!watch.answered_at || found.fingerprint == note.fingerprint) watch.answered_at = result->answered_at;
   if (result->answered_at < context.turn.now() || found.fingerprint != note.fingerprint ||
       found.instance == context.self.instance) {
     return;

@@ -20,6 +20,7 @@ class StandbyWatch {
  private:
   struct Watch {
     std::optional<Instant> silent_since;  // Its link has been down, or its sidecar away.
+    std::optional<Instant> answered_at;   // When its server last did, while its sidecar was away.
     Pending<Sighting> demotion;
     Instant demoted_at = Instant::min();
   };

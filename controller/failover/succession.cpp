@@ -76,13 +76,14 @@ void record_succession(Context& context, HistoryEntry change, const std::string&
   context.chronicle.add(context.turn, context.self.identity, std::move(change));
 }
 
-void record_lost_history(Context& context, const Term& term) {
-  if (!term.position || term.position->offset == 0 || context.ranking(term).estimate(context.self)) return;
-  const Reason reason{Why::data_lost, term.last_active};
+bool loses_history(const Context& context, const Term& term) {
+  return term.position && term.position->offset > 0 && !context.ranking(term).estimate(context.self);
+}
+
+void record_lost_history(Context& context, const std::string& from, Epoch epoch) {
+  const Reason reason{Why::data_lost, from};
   context.turn.announce(reason);
-  context.record(
-      reason,
-      {.kind = "discard", .epoch = term.epoch(), .from = term.last_active, .to = context.self.name()});
+  context.record(reason, {.kind = "discard", .epoch = epoch, .from = from, .to = context.self.name()});
 }
 
 void record_kill(Context& context, const Killed& killed) {

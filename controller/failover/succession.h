@@ -20,8 +20,9 @@ void note_fencer(HistoryEntry& change, std::string fencer, const std::string& ev
 void note_data_left(const Context& context, const Term& term, HistoryEntry& change);
 // Call it when the promotion is confirmed. `from` is the active before it.
 void record_succession(Context& context, HistoryEntry change, const std::string& from, Epoch epoch);
-// Tells of a promotion whose data has no known share in the cluster's history. Does nothing for any other.
-void record_lost_history(Context& context, const Term& term);
+// Whether this node's data has no known share in the cluster's history. Ask before the promotion.
+bool loses_history(const Context& context, const Term& term);
+void record_lost_history(Context& context, const std::string& from, Epoch epoch);
 void record_kill(Context& context, const Killed& killed);
 
 // Records a service that was active without the lock, once it has been demoted.

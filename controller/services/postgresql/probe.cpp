@@ -15,6 +15,14 @@ namespace {
 // One backend may be stuck while a new one would get through.
 constexpr Duration kLongestLogin = 10s;
 
+// Only an error that the server sent has one, between two colons. The words around it may be in any language.
+bool has_sqlstate(std::string_view error) {
+  constexpr std::string_view kBefore = ":  ";
+  constexpr std::size_t kLength = 5;
+  const std::size_t found = error.find(kBefore);
+  return found != std::string_view::npos && error.substr(found + kBefore.size()).find(": ") == kLength;
+}
+
 // The probe's part on the worker.
 class Visitor {
  public:
@@ -34,8 +42,7 @@ class Visitor {
     } catch (const LoginRefused& refusal) {
       return {Outcome::refused, refusal.what()};
     } catch (const std::exception& failure) {
-      const bool answered = std::string_view(failure.what()).find("FATAL") != std::string_view::npos;
-      return {answered ? Outcome::failed : Outcome::not_responding, failure.what()};
+      return {has_sqlstate(failure.what()) ? Outcome::failed : Outcome::not_responding, failure.what()};
     }
   }
 

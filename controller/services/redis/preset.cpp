@@ -46,7 +46,7 @@ class RedisPreset final : public Preset {
     Job& job = begin(task, std::move(done));
     switch (task.kind) {
       case TaskKind::promote:
-        return job.require({"REPLICAOF", "NO", "ONE"}, [&job](const Reply&) { unpause(job); });
+        return promote(job, true);
       case TaskKind::drain:
         return drain(job);
       case TaskKind::demote:
@@ -147,6 +147,19 @@ class RedisPreset final : public Preset {
     connection_.close();
     if (kill_) kill_->finish({.ok = true});
     events_.on_change();
+  }
+
+  // Both commands go over one connection, so a server that has restarted since it won is not promoted.
+  void promote(Job& job, bool may_retry) {
+    job.require({"INFO", "server"}, [this, &job, may_retry](const Reply& info) {
+      if (!instance_.empty() && Info(info.text).instance() != instance_)
+        return job.finish({.detail = job.server() + " has restarted"});
+      const auto on_reply = [this, &job, may_retry](const Reply& reply) {
+        if (reply.kind == Reply::Kind::lost && may_retry) return promote(job, false);
+        reply.ok() ? unpause(job) : job.fail("REPLICAOF", reply);
+      };
+      job.ask({"REPLICAOF", "NO", "ONE"}, on_reply, false);
+    });
   }
 
   // Writes that stop for a demotion which cannot follow would stop for nothing.

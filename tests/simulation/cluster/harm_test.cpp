@@ -178,6 +178,14 @@ TEST_P(NoHarm, WhenEveryAofComesBackEmptyAnOperatorDecides) {
   EXPECT_EQ(&await_order(), &a());
 }
 
+TEST_P(NoHarm, UnderAPauseReplicasLeaveACrashedPrimaryBeforeItCanComeBack) {
+  start();
+  await_outcome(a(), a().ask_for_pause(true));
+  a().crash_service();
+  EXPECT_LT(time_until([&] { return !b().machine.service.upstream() && !c().machine.service.upstream(); }),
+            80ms);
+}
+
 TEST_P(NoHarm, AfterAPowerCutTheBestSnapshotLeadsAndTheLossIsOnRecord) {
   plan.settings.failover.max_lag = 5;
   start();
@@ -335,6 +343,19 @@ TEST_P(NoHarm, TheActiveDemotesARedisThatBootsAsAPrimaryButNotOneThatWasRetiredB
   EXPECT_EQ(await_entry("drift").code, "demoted_remotely");
 
   cluster->run_for(kLease);
+  c().machine.service.promote_by_hand();
+  cluster->run_for(5s);
+  EXPECT_TRUE(writable(c()));
+}
+
+TEST_P(NoHarm, AServerAtTheAddressOfAHostLongGoneIsLeftAlone) {
+  plan.placement = ClusterPlan::Placement::apart;
+  start();
+  c().terminate_sidecar();
+  cluster->run_for(2 * kLease);
+  c().crash_service();
+  cluster->run_for(31min);
+  c().start_service(ModelService::Data::none);
   c().machine.service.promote_by_hand();
   cluster->run_for(5s);
   EXPECT_TRUE(writable(c()));

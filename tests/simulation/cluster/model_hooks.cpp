@@ -92,6 +92,7 @@ void ModelHooks::perform(const controller::Task& task) {
   require(!task_, "hooks: two overlap on {}", machine_.settings->node.name);
   task_ = task;
   ++machine_.tasks_run;
+  run_at_start_ = service_.run();
   Random& random = machine_.scheduler.random();
   const Mischief mischief = mischief_for(task.kind);
   if (task.kind == TaskKind::promote || task.kind == TaskKind::follow) saving_ = false;
@@ -128,13 +129,15 @@ void ModelHooks::promote_slowly(Instant until) {
   machine_.promotion_progresses = true;
   process_->after(machine_.settings->hooks.timeout / 2, [this, until, count = tasks_] {
     if (count != tasks_) return;
-    if (service_.running() && machine_.scheduler.now() < until) {
+    if (!service_.running() || service_.run() != run_at_start_)
+      return end_task({.detail = "the service died"});
+    if (machine_.scheduler.now() < until) {
       report_(controller::guard_event::TaskProgressed{});
       if (count == tasks_) promote_slowly(until);
       return;
     }
     take_effect(*task_);
-    end_task({.ok = service_.running(), .detail = service_.running() ? "" : "the service died"});
+    end_task({.ok = true});
   });
 }
 
@@ -157,6 +160,7 @@ void ModelHooks::save() {
 void ModelHooks::take_effect(const controller::Task& task) {
   if (!service_.running()) return;
   if (task.kind == TaskKind::promote) {
+    if (service_.kind().redis && service_.run() != run_at_start_) return;  // The preset asks who it is first.
     machine_.on_promotion(task.epoch);
     service_.promote();
     machine_.record("(the service takes writes)");

@@ -47,6 +47,7 @@ class ModelHooks {
   std::uint64_t looks_ = 0;  // What belongs to an earlier count has been cancelled.
   std::uint64_t tasks_ = 0;
   int run_to_follow_ = 0;
+  int run_at_start_ = 0;  // Of the service, when the task began.
   bool saving_ = false;
   std::uint64_t saves_ = 0;
   std::optional<controller::SavedData> saved_;

@@ -71,7 +71,8 @@ void ModelService::start(Data data) {
 
 void ModelService::load_foreign_data() {
   writes_.clear();
-  for (std::int64_t number = 1; number <= 500; ++number) writes_.push_back(-number - 1000 * (name_[0] - 'a'));
+  for (std::int64_t number = 1; number <= 500; ++number)
+    writes_.push_back(-number - std::int64_t{1000} * (name_[0] - 'a'));
   lineage_ = "foreign" + name_;
   upstream_.reset();
 }

@@ -48,6 +48,25 @@ TEST(Traced, KeepsATieThatTheServiceHasForgotten) {
   EXPECT_EQ(traced({"z", 130, "y", 120}, once, once), (Position{"z", 130, "y", 120}));
 }
 
+TEST(Ranking, AStaleStandbyWaitsForALastActiveOfWhichThereIsNoNote) {
+  const Term history = history_at({"x", 1000});
+  const MemberRecord restarted = standby("a", std::nullopt);
+  const MemberRecord stale = standby("b", Position{"x", 5});
+  EXPECT_EQ(objection(Ranking(history, {&restarted, &stale}, kRules, nullptr), stale), Why::too_far_behind);
+}
+
+TEST(Ranking, NoEmptyNodeLeadsWhileOneHasComeBackWithoutItsLog) {
+  Term history = history_at({"x", 1000});
+  history.notes = {{.node = "a", .held = 1000, .keys = 10}};
+  MemberRecord logging = standby("a", std::nullopt);
+  MemberRecord cache = standby("b", std::nullopt);
+  logging.has_data = cache.has_data = false;
+  const Ranking ranking(history, {&logging, &cache}, kRules, nullptr);
+  EXPECT_EQ(objection(ranking, cache), std::nullopt);
+  logging.durable = true;
+  EXPECT_EQ(objection(ranking, cache), Why::restarted_empty);
+}
+
 TEST(Ranking, WritesOfAnUnrecordedPromotionCountOnWhicheverNodeHoldsThem) {
   Term history = history_at({"x", 100});
   history.last = Breadcrumb{.holder = {.node = "a"}};

@@ -38,6 +38,16 @@ TEST_F(Redis, AHandoverAcknowledgesNoLateWriteAndNeedsNoFullCopy) {
   EXPECT_THAT(call(b, {"INFO"}).text, HasSubstr("sync_full:0\r\nsync_partial_ok:1"));
 }
 
+TEST_F(Redis, AServerThatRestartedSinceTheLastLookIsNotPromoted) {
+  Server& server = start(as_replica);
+  Service& service = service_for(server.login);
+  observe(service);
+  restart(server, as_replica);
+  EXPECT_FALSE(perform(service, TaskKind::promote).ok);
+  EXPECT_EQ(observe(service).role, ServiceRole::standby);
+  EXPECT_TRUE(perform(service, TaskKind::promote).ok);
+}
+
 TEST_F(Redis, APromotionUndoesADrainEvenWhenItIsAHook) {
   const Server& server = start();
   for (const auto& hook : {std::optional<Command>(), std::optional(shell("true"))}) {
