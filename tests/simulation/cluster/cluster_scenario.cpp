@@ -183,7 +183,9 @@ void run_cluster_scenario(Scheduler& scheduler) {
   } else {
     // In a calm spell, the first writes become guaranteed.
     if (random.chance(0.3)) cluster.run_for(2 * cluster.lease());
-    nemesis.run_for(kFaultyLeases * cluster.lease());
+    const bool plot = cluster.in_order() && random.chance(0.08);
+    if (plot) nemesis.run_a_plot();
+    nemesis.run_for((plot ? 1 : kFaultyLeases) * cluster.lease());
   }
   require_recovery(scheduler, cluster, nemesis);
   for (const Node& node : cluster.nodes()) {

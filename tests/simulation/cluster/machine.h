@@ -84,12 +84,14 @@ struct Machine {
   MishapPlan mishaps;
 
   std::function<Machine*(HostId)> find_machine;  // Null for a host that has no node.
+  std::function<Machine*(const std::string&)> find_machine_named;
 
   // For the referee.
   std::function<void()> on_kill;  // Just before it takes effect.
   // After a write to the term znode has committed.
   std::function<void(const wire::Stat&, const std::string& tenure, Instant asked_at)> on_term_written;
-  std::optional<controller::Arm> grant;  // The latest, until its sidecar hears of a confirmed demotion.
+  std::optional<controller::Arm> grant;       // The latest, until its sidecar hears of a confirmed demotion.
+  std::optional<controller::Arm> last_grant;  // The same, until the host loses power.
   bool save_was_impossible = false;
   bool promotion_progresses = false;
   int followed_run = 0;  // The run of the server that the guard last told this one to follow.

@@ -71,6 +71,7 @@ class ModelService {
   [[nodiscard]] bool untraceable() const {
     return !lineage_.empty() && lineage_ == by_hand_ && parent_.empty();
   }
+  [[nodiscard]] bool has_no_parent() const { return parent_.empty(); }
   [[nodiscard]] int run() const { return run_; }
   [[nodiscard]] const Writes& writes() const { return writes_; }
   [[nodiscard]] const std::optional<Endpoint>& upstream() const { return upstream_; }

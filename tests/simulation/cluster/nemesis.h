@@ -17,6 +17,7 @@ class Nemesis {
  public:
   Nemesis(Scheduler& scheduler, SimulatedCluster& cluster);
 
+  void run_a_plot();
   void run_for(Duration duration);
   // Ends every fault but a pause, which ends by itself, and starts whatever is down.
   void heal();
@@ -55,6 +56,11 @@ class Nemesis {
   void delay_renewal(Node& victim);
   void outlast_pledges(Node& victim);
   bool may_erase_history();
+
+  // In nemesis_plots.cpp.
+  void strand_standbys(Node& active);
+  void stop_stubborn_under_pause(Node& active);
+  void lose_guard_on_hung_disk(Node& active);
 
   bool is_guarded(Node& node);
   void kill_sidecar(Node& victim);

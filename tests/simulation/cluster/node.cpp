@@ -148,6 +148,7 @@ void Node::lose_power() {
   }
   machine.guard_marker.reset();  // It counts only in the boot that wrote it.
   machine.grant.reset();
+  machine.last_grant.reset();
 }
 
 void Node::boot() {

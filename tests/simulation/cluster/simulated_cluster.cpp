@@ -87,6 +87,10 @@ void SimulatedCluster::place_node(const std::string& name, HostId host, config::
   node.machine.find_machine = [this](HostId other) {
     return node_on(other) != nullptr ? &node_on(other)->machine : nullptr;
   };
+  node.machine.find_machine_named = [this](const std::string& wanted) {
+    const auto found = std::ranges::find(nodes_, wanted, &Node::name);
+    return found != nodes_.end() ? &found->machine : nullptr;
+  };
   node.machine.on_kill = [this, &node] { referee_.on_kill(node); };
   node.machine.on_term_written = std::bind_front(&Referee::on_term_written, &referee_);
   node.machine.on_promotion = [this, &node](controller::Epoch epoch) { referee_.on_promotion(node, epoch); };

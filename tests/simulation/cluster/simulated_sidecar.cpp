@@ -85,7 +85,8 @@ void SimulatedSidecar::feed(const controller::Event& event) {
 void SimulatedSidecar::perform(controller::Effect& effect) {
   std::visit(Overloaded{[this](controller::AskEnsemble& question) { ask(question); },
                         [this](const controller::Arm& grant) {
-                          machine_.grant = grant;
+                          auditor_.on_grant(grant);
+                          machine_.grant = machine_.last_grant = grant;
                           guard_.send(grant);
                         },
                         [this](const controller::RunAction& action) {
@@ -122,12 +123,15 @@ void SimulatedSidecar::ask(controller::AskEnsemble& ask) {
   if (mishap != Mishap::none) {
     machine_.record(mishap == Mishap::reply_lost ? "(a reply is lost)" : "(a request is lost)");
   }
+  auditor_.on_request(ask.request);
   const auto on_reply = [this, id = ask.id, asked_at = machine_.scheduler.now(),
-                         tenure = tenure_in(ask.request)](wire::Reply reply) {
+                         sent_at = machine_.clock.now(), tenure = tenure_in(ask.request)](wire::Reply reply) {
     const Instant now = machine_.scheduler.now();
     if (now > asked_at + kPromptReply) machine_.out_of_touch_at = now;
-    if (!tenure.empty() && reply.error == wire::Error::ok)
+    if (!tenure.empty() && reply.error == wire::Error::ok) {
       machine_.on_term_written(reply.steps.back().stat, tenure, asked_at);
+      auditor_.on_renewal(sent_at);
+    }
     feed(controller::EnsembleReplied{id, std::move(reply)});
   };
   client_.submit(std::move(ask.request), on_reply, mishap);
@@ -136,6 +140,7 @@ void SimulatedSidecar::ask(controller::AskEnsemble& ask) {
 void SimulatedSidecar::announce(const controller::Reason& reason) {
   machine_.record(sentence(reason));
   machine_.announcements.push_back({machine_.scheduler.now(), reason});
+  auditor_.on_announcement(reason);
   machine_.on_announcement(reason);
 }
 

@@ -7,6 +7,7 @@
 
 #include "controller/failover/failover.h"
 #include "healthcheck/counter.h"
+#include "tests/simulation/cluster/lease_auditor.h"
 #include "tests/simulation/cluster/model_fencers.h"
 #include "tests/simulation/cluster/model_pledges.h"
 #include "tests/simulation/cluster/simulated_client.h"
@@ -55,6 +56,7 @@ class SimulatedSidecar {
   ModelFencers fencers_;
   ModelPledges pledges_;
   SimulatedClient client_;
+  LeaseAuditor auditor_{machine_};
   healthcheck::Counter counter_;
   std::pair<healthcheck::State, bool> reported_health_;
   std::uint64_t demotion_ = 0;

@@ -1,0 +1,34 @@
+#include "tests/simulation/cluster/lease_auditor.h"
+
+#include <utility>
+
+namespace tanist::simulation {
+
+void LeaseAuditor::on_grant(const controller::Arm& grant) const {
+  // In failsafe mode, pledges renew it too.
+  require(machine_.settings->failover.failsafe || grant.ends_at <= renewed_at_ + grant.lease,
+          "lease: {} counts from later than it sent its renewal", machine_.settings->node.name);
+}
+
+void LeaseAuditor::on_announcement(const controller::Reason& reason) {
+  using controller::Why;
+  if (reason.why == Why::claiming_free_lock || reason.why == Why::claiming_silent_lock) fenced_grant_.reset();
+  if (reason.why != Why::fenced) return;
+  const Machine* victim = machine_.find_machine_named(reason.subject);
+  if (victim == nullptr) return;
+  fenced_grant_ = victim->last_grant;
+  fenced_at_ = victim->clock.now();
+}
+
+void LeaseAuditor::on_request(const wire::Request& request) {
+  const auto* multi = fenced_grant_ ? std::get_if<wire::Multi>(&request) : nullptr;
+  const auto* set = multi != nullptr ? std::get_if<wire::SetData>(&multi->steps.back()) : nullptr;
+  if (set == nullptr) return;
+  const controller::Arm grant = std::exchange(fenced_grant_, std::nullopt).value();
+  const controller::Term term = controller::decode<controller::Term>(set->data.value()).value();
+  if (term.epoch() != grant.epoch || !term.change || term.change->fencer != "lease") return;
+  require(fenced_at_ >= grant.ends_at + term.last->overrun, "lease: {} has not waited out that of {}",
+          machine_.settings->node.name, term.last->holder.node);
+}
+
+}  // namespace tanist::simulation
