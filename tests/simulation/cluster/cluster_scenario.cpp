@@ -108,11 +108,13 @@ void follow_advice(Scheduler& scheduler, SimulatedCluster& cluster) {
       return other.machine.memory && other.machine.memory->cluster_id != memory->cluster_id;
     };
     if (node.why() == Why::cannot_save) node.reload(*node.machine.settings);  // There is room again.
-    // No fencer is aimed at the host that replaced its victim.
-    if (node.why() == Why::cannot_fence && node.sidecar().failover().reason().subject == node.name() &&
-        node.machine.installations > 0) {
+    // A new host cannot answer for the one that it replaced.
+    const std::string victim =
+        node.why() == Why::cannot_fence ? node.sidecar().failover().reason().subject : "";
+    if (const Machine* host = node.machine.find_machine_named(victim);
+        host != nullptr && host->installations > 0) {
       scheduler.tally("operator: vouched for a host that was replaced");
-      node.vouch_for(node.name());
+      node.vouch_for(victim);
     }
     if (!stays_apart(node) || (memory && std::ranges::none_of(nodes, disagrees))) continue;
     scheduler.tally(memory ? "operator: emptied a node of another cluster"

@@ -61,10 +61,10 @@ TEST_P(NoHarm, AfterTheGraceAScriptIsEndedAndTheRoleStays) {
 
 TEST_P(NoHarm, AScriptThatCannotBeEndedCostsAKillOnlyOnceASuccessorWaits) {
   start();
+  habits(a()).script = Habits::Script::writing;
+  await_reason(a(), Why::degraded);
   b().crash_service();
   c().crash_service();
-  cluster->run_for(kLease / 10);
-  habits(a()).script = Habits::Script::writing;
   cluster->run_for(10s);
   EXPECT_EQ(a().why(), Why::no_fit_successor);
   expect_untouched();

@@ -106,7 +106,7 @@ void ModelService::promote_by_hand() {
   upstream_on_file_ = upstream_;
   promote();
   stray_ = true;
-  if (kind_.redis) by_hand_ = lineage_;
+  if (kind_.redis) by_hand_.insert(lineage_);
 }
 
 void ModelService::demote() {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -68,10 +69,9 @@ class ModelService {
   // It was made a primary by something other than its guard.
   [[nodiscard]] bool stray() const { return stray_; }
   // It has restarted on a lineage that began by hand, and so cannot tell where its data came from.
-  [[nodiscard]] bool untraceable() const {
-    return !lineage_.empty() && lineage_ == by_hand_ && parent_.empty();
-  }
-  [[nodiscard]] bool has_no_parent() const { return parent_.empty(); }
+  [[nodiscard]] bool untraceable() const { return by_hand_.contains(lineage_) && parent_.empty(); }
+  // It names no earlier lineage that the cluster could have on record.
+  [[nodiscard]] bool rootless() const { return parent_.empty() || by_hand_.contains(parent_); }
   [[nodiscard]] int run() const { return run_; }
   [[nodiscard]] const Writes& writes() const { return writes_; }
   [[nodiscard]] const std::optional<Endpoint>& upstream() const { return upstream_; }
@@ -119,8 +119,8 @@ class ModelService {
   std::optional<Endpoint> upstream_on_file_;  // A promotion by hand does not change it.
   bool linked_ = false;
   Writes writes_;
-  std::string lineage_;  // Empty until it has synchronised or been promoted.
-  std::string by_hand_;  // The latest lineage that began so.
+  std::string lineage_;            // Empty until it has synchronised or been promoted.
+  std::set<std::string> by_hand_;  // The lineages that began so.
   std::string parent_;
   std::size_t branch_ = 0;
 };

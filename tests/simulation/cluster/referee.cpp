@@ -356,7 +356,7 @@ std::optional<std::string> Referee::need_for_override() const {
     const bool unrelated = service.kind().redis && !service.writes().empty() &&
                            shared_prefix(acknowledged_, service.writes()) == 0;
     if (service.lacks_position() || unrelated) return "data that has no position cannot be compared";
-    if (node.why() == Why::unrelated_data && (wiped_at_ != Instant{} || service.has_no_parent()))
+    if (node.why() == Why::unrelated_data && (wiped_at_ != Instant{} || service.rootless()))
       return "a wipe or a restart took the record of how lineages descend";
     most = std::max(most, service.writes().size());
     if (node.machine.settings->node.priority > 0)

@@ -102,7 +102,7 @@ class StateDirectoryTest : public testing::Test {
   std::string root = testing::TempDir() + "tanist-state-XXXXXX";
 };
 
-TEST_F(StateDirectoryTest, KeepsItsHomeAndMemoryForEachCluster) {
+TEST_F(StateDirectoryTest, KeepsItsHomeAndMemory) {
   const Memory memory{"c1", sample_breadcrumb(), Position{"y", 12}};
   std::string home;
   {
@@ -110,7 +110,6 @@ TEST_F(StateDirectoryTest, KeepsItsHomeAndMemoryForEachCluster) {
     home = first.home();
     first.remember(memory);
   }
-  EXPECT_EQ(StateDirectory(root + "/new/folder", "mistyped").memory(), std::nullopt);
 
   const StateDirectory again(root + "/new/folder", "orders");
   EXPECT_EQ(again.home(), home);

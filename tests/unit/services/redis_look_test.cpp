@@ -62,7 +62,7 @@ TEST_F(Redis, ASilentServerIsBusyOnlyWhileItWorksAndIsAskedOnce) {
 
   send_signal(server.process.pidfd, SIGSTOP);
   service.reload({.hooks = {.timeout = 1s}});
-  EXPECT_EQ(observe(service), (Observation{.killable = true}));
+  EXPECT_EQ(observe(service), (Observation{.killable = true, .local = true}));
   send_signal(server.process.pidfd, SIGCONT);
   must(server, {"SCRIPT", "KILL"});
   ASSERT_TRUE(run_until([&] { return late_reply.has_value(); }));

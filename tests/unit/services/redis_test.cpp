@@ -186,7 +186,7 @@ TEST_F(Redis, AFrozenServerTimesOutAndCanBeKilled) {
   send_signal(server.process.pidfd, SIGSTOP);
   service.reload({.hooks = {.timeout = 50ms}});
   EXPECT_THAT(perform(service, TaskKind::demote).detail, HasSubstr("did not respond within 50ms"));
-  EXPECT_EQ(observe(service), (Observation{.killable = true}));
+  EXPECT_EQ(observe(service), (Observation{.killable = true, .local = true}));
   service.reload(settings);
   EXPECT_TRUE(kill(service).ok);
   EXPECT_TRUE(has_exited(server.process.pidfd));
