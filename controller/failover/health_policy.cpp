@@ -11,7 +11,7 @@ HealthPolicy::Verdict HealthPolicy::advance(Context& context, const Term& term) 
   const config::Settings& settings = *context.settings;
   Turn& turn = context.turn;
   if (health.state == State::healthy) {
-    if (!unwell_since_) return Verdict::stay;
+    if (!unwell_since_ && !may_have_restarted_) return Verdict::stay;
     context.explain({.why = Why::promoted, .detail = epoch_text(term.epoch())});
     return std::exchange(*this, {}).may_have_restarted_ ? Verdict::promote_again : Verdict::stay;
   }
@@ -24,7 +24,7 @@ HealthPolicy::Verdict HealthPolicy::advance(Context& context, const Term& term) 
     context.explain({.why = Why::degraded, .detail = health.detail});
     return Verdict::stay;
   }
-  may_have_restarted_ |= !degraded && !settings.preset && !settings.hooks.role;
+  watch_for_restart(context);
 
   // What fails the checks here may fail them everywhere, and the others are a round behind in saying so.
   const bool answers = seen.role == ServiceRole::active && (seen.position || !context.self.tells_position);
@@ -40,6 +40,12 @@ HealthPolicy::Verdict HealthPolicy::advance(Context& context, const Term& term) 
   // Hooks may read files, and so go on answering for a server that has died.
   const bool alive = answers && (settings.preset || health.state != State::not_responding);
   return alive && seen.position ? Verdict::hand_over : Verdict::step_down;
+}
+
+void HealthPolicy::watch_for_restart(const Context& context) {
+  const bool down =
+      !context.service.healthy() && context.service.health().state != healthcheck::State::degraded;
+  may_have_restarted_ |= down && !context.settings->preset && !context.settings->hooks.role;
 }
 
 bool HealthPolicy::remedy_has_failed(Context& context, const Term& term) {

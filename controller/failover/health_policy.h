@@ -12,13 +12,15 @@ class HealthPolicy {
  public:
   enum class Verdict {
     stay,
-    hand_over,      // The service still answers, so the move can be made with no loss.
+    hand_over,  // The service still answers, so the move can be made with no loss.
     step_down,
     promote_again,  // It is well again, and nothing can tell whether it restarted as a standby meanwhile.
   };
 
   // Call it on each turn while serving with no handover under way. It explains a decision to stay.
   Verdict advance(Context& context, const Term& term);
+  // Call it on the other turns while serving.
+  void watch_for_restart(const Context& context);
   void on_handover_failed(Instant now) { retry_.failed(now); }
 
  private:

@@ -70,6 +70,7 @@ std::optional<Reign::End> Reign::advance(Context& context, Tenure& tenure, bool 
     if (auto reason = trouble(context, tenure.term())) return End{*reason};
     keep_records(context, tenure);
     hold_.advance(context, tenure);
+    if (handover_) health_.watch_for_restart(context);
     drop_needless_handover(context, tenure);
     if (!handover_ && !stopping) {
       if (auto end = weigh_health(context, tenure); end || stage_ != Stage::serving) return end;

@@ -74,6 +74,23 @@ TEST_P(NoHarm, AScriptThatCannotBeEndedCostsAKillOnlyOnceASuccessorWaits) {
   EXPECT_EQ(await_entry("kill").code, "killed_for_successor");
 }
 
+TEST_P(NoHarm, WithNoRoleHookARestartDuringAHandoverThatFailsIsMadeGood) {
+  plan.service = {.redis = false, .position_hook = true};
+  plan.origin = ClusterPlan::Origin::standbys_with_data;
+  plan.priorities = {200, 100, 100};
+  plan.settings.failover.handover_timeout = 5s;
+  start();
+  b().machine.ailments.replication_stalls = c().machine.ailments.replication_stalls = true;
+  cluster->run_for(kLease / 2);
+  const std::uint64_t request = a().ask_for_handover({});
+  await_reason(a(), Why::awaiting_successor);
+  a().crash_service();
+  await([&] { return a().status().self.health != healthcheck::State::healthy; }, "the crash to show");
+  a().start_service();
+  EXPECT_FALSE(await_outcome(a(), request).done);
+  await([&] { return writable(a()); }, "a to take writes again");
+}
+
 TEST_P(NoHarm, AFullServiceNeverCausesAFailover) {
   start();
   habits(a()).full = true;
