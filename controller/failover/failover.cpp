@@ -243,6 +243,7 @@ std::optional<Failover::Phase> Failover::compete() {
   Takeover takeover(context_, found.successor == passed_to_ && !found.drained ? passed_to_ : "");
   TermWriter writer(found, fmt::format("{}.{}", context_.self.identity.process, ++claims_));
   note_claim(context_, writer.change());
+  takeover.poll_with_claim(writer);
   tenure_.emplace(context_.turn, view, LockRecord{context_.self.identity, context_.lease_length()},
                   std::move(writer));
   return takeover;

@@ -9,8 +9,8 @@ constexpr coordination::RetryPolicy kPollPauses{.first_pause = 1ms, .longest_pau
 
 // While a link is down, the server at its other end may be replaced at any moment.
 constexpr Duration kUpstreamProbeInterval = 250ms;
-// Less than a crashed server takes to come back.
-constexpr Duration kUrgentDetachDelay = 20ms;
+// More than a successor takes to be promoted, and less than systemd waits to restart a server.
+constexpr Duration kUrgentDetachDelay = 50ms;
 
 // A primary in a cluster with no history is there to be adopted.
 bool must_not_be_active(Context& context, bool registered, Instant began_at) {

@@ -1,6 +1,7 @@
 #include "controller/failover/takeover.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "controller/failover/eligibility.h"
 #include "controller/failover/succession.h"
@@ -27,6 +28,10 @@ Takeover::Takeover(const Context& context, std::string spurned)
             has_reached(context.self.position, history.position));
   if (const Breadcrumb* victim = context.unfenced())
     fencing_.emplace(context, *victim, context.view.term.seen_at());
+}
+
+void Takeover::poll_with_claim(TermWriter& claim) {
+  if (!fencing_ && !named_ && !founding_) poll_ticket_ = claim.open_poll({claim.term().tenure});
 }
 
 void Takeover::cancel(Context& context) {
@@ -69,13 +74,10 @@ bool Takeover::awaits(const MemberRecord& member, const std::string& poll) const
 
 std::optional<Takeover::Outcome> Takeover::choose(Context& context, Tenure& tenure) {
   const Term& term = tenure.term();
-  if (!poll_ticket_) {
-    poll_ticket_ = 0;
-    if (!named_) {
-      context.explain({Why::comparing_positions});
-      poll_ticket_ = tenure.writer().open_poll({term.tenure});
-      look_ = context.service.look(context.turn);
-    }
+  if (!poll_ticket_) poll_ticket_ = named_ ? 0 : tenure.writer().open_poll({term.tenure});
+  if (!std::exchange(choosing_, true) && !named_) {
+    context.explain({Why::comparing_positions});
+    look_ = context.service.look(context.turn);
   }
   if (const auto looked = look_deadline_.take(context, look_)) {
     if (!looked->ok)

@@ -27,6 +27,8 @@ class Takeover {
   // lock and did not take it.
   Takeover(const Context& context, std::string spurned);
 
+  // With nobody to fence, the claim itself can ask for positions, which saves a write.
+  void poll_with_claim(TermWriter& claim);
   std::optional<Outcome> advance(Context& context, Tenure& tenure);
   void cancel(Context& context);
 
@@ -43,6 +45,7 @@ class Takeover {
   std::string spurned_;
   std::optional<FenceRun> fencing_;
   std::string silenced_;  // A victim that may be gone, though its member znode lingers.
+  bool choosing_ = false;
   std::optional<Ticket> poll_ticket_;
   std::optional<Instant> polled_at_;
   Pending<ActionFinished> look_;

@@ -12,6 +12,7 @@ Tenure::Tenure(Turn& turn, const ClusterView& view, const LockRecord& lock, Term
       writer_(std::move(claim)),
       breadcrumb_exists_(view.breadcrumb.exists()),
       sent_at_(turn.now()) {
+  sent_ = writer_.latest_ticket();
   wire::Multi write;
   if (view.lock.exists()) write.steps.emplace_back(wire::Delete{view.paths.lock});
   write.steps.emplace_back(wire::Create{view.paths.lock, lock_, wire::CreateMode::ephemeral});
@@ -76,7 +77,8 @@ void Tenure::finish_inquiry() {
 
 void Tenure::send(Turn& turn) {
   if (ended_ || !won_ || write_ || inquiry_ || !view_.connected()) return;
-  const bool urgent = !refused_ && (in_doubt_ || writer_.latest_ticket() > committed_ || sent_at_ > confirmed_at_);
+  const bool urgent =
+      !refused_ && (in_doubt_ || writer_.latest_ticket() > committed_ || sent_at_ > confirmed_at_);
   if (!urgent && !turn.reached(sent_at_ + lease_.renewal_interval())) return;
   if (std::exchange(in_doubt_, false)) {
     if (std::exchange(refused_, false)) sent_at_ = turn.now();

@@ -200,7 +200,7 @@ TEST_P(NoHarm, UnderAPauseReplicasLeaveACrashedPrimaryBeforeItCanComeBack) {
   await_outcome(a(), a().ask_for_pause(true));
   a().crash_service();
   EXPECT_LT(time_until([&] { return !b().machine.service.upstream() && !c().machine.service.upstream(); }),
-            80ms);
+            100ms);
 }
 
 TEST_P(NoHarm, AfterAPowerCutTheBestSnapshotLeadsAndTheLossIsOnRecord) {

@@ -102,8 +102,11 @@ class Site:
             self.member(host).assert_no_surprise_exit()
         for pid in orphans():
             # A killed Redis leaves the child that was feeding a replica, which then fails.
-            is_guard = psutil.Process(pid).name().startswith("tanist")
-            status = os.waitstatus_to_exitcode(os.waitpid(pid, os.WNOHANG)[1])
+            try:
+                is_guard = psutil.Process(pid).name().startswith("tanist")
+                status = os.waitstatus_to_exitcode(os.waitpid(pid, os.WNOHANG)[1])
+            except (psutil.NoSuchProcess, ChildProcessError):
+                continue  # A command that another thread ran, and has just waited for.
             assert not is_guard or status in (0, -signal.SIGKILL), f"orphaned guard {pid} ended with {status}"
 
     def assert_no_guard_crashed(self) -> None:
