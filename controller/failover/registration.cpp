@@ -3,6 +3,30 @@
 #include <algorithm>
 
 namespace tanist::controller {
+namespace {
+
+// Every node reads each write, and an election is over sooner than this.
+constexpr Duration kLongestDeferral = 40ms;
+
+// Whether `record` differs from `written` in anything that an election would wait for.
+bool is_urgent(MemberRecord record, const MemberRecord& written) {
+  const bool holds_lock = record.role == Role::electing || record.role == Role::promoting;
+  if (holds_lock) {
+    record.position = written.position;
+    record.keys = written.keys;
+    record.replicating = written.replicating;
+  }
+  if (!record.willing) {
+    record.health = written.health;
+    record.obstacle = written.obstacle;
+  }
+  if (record.role != Role::active && written.role != Role::active) record.role = written.role;
+  if (!record.following) record.following = written.following;
+  if (record.reports.size() < written.reports.size()) record.reports = written.reports;
+  return record != written;
+}
+
+}  // namespace
 
 void Registration::advance(Turn& turn, const ClusterView& view, const MemberRecord& record) {
   const std::string path = view.paths.member(record.name());
@@ -23,7 +47,10 @@ void Registration::advance(Turn& turn, const ClusterView& view, const MemberReco
 
   if (ours) {
     obstacle_.reset();
-    if (written_ == record) return;
+    if (written_ == record) return outdated_at_.reset();
+    outdated_at_ = outdated_at_.value_or(turn.now());
+    if (written_ && !is_urgent(record, *written_) && !turn.reached(*outdated_at_ + kLongestDeferral)) return;
+    outdated_at_.reset();
     written_ = record;
     write_ = turn.ask(wire::SetData{path, encode(record)});
   } else if (view.settled() && znode == nullptr) {

@@ -23,6 +23,7 @@ class Registration {
   std::optional<Instant> since_;
   std::optional<Reason> obstacle_;
   std::optional<MemberRecord> written_;
+  std::optional<Instant> outdated_at_;
   Pending<wire::Reply> write_;
   Pending<wire::Reply> sync_;
   wire::SessionId rival_ = wire::SessionId::none;
