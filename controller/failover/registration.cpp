@@ -9,14 +9,16 @@ namespace {
 constexpr Duration kLongestDeferral = 40ms;
 
 // Whether `record` differs from `written` in anything that an election would wait for.
-bool is_urgent(MemberRecord record, const MemberRecord& written) {
-  const bool holds_lock = record.role == Role::electing || record.role == Role::promoting;
-  if (holds_lock) {
+bool is_urgent(MemberRecord record, const MemberRecord& written, const std::optional<Poll>& poll) {
+  // An election goes by the answers to its poll.
+  if (record.position && written.position && (!poll || record.answered != poll->id)) {
     record.position = written.position;
     record.keys = written.keys;
     record.replicating = written.replicating;
   }
-  if (!record.willing) {
+  if (!record.willing && record.service == ServiceRole::stopped) {
+    record.answered = written.answered;
+    record.fingerprint = written.fingerprint;
     record.health = written.health;
     record.obstacle = written.obstacle;
   }
@@ -49,7 +51,9 @@ void Registration::advance(Turn& turn, const ClusterView& view, const MemberReco
     obstacle_.reset();
     if (written_ == record) return outdated_at_.reset();
     outdated_at_ = outdated_at_.value_or(turn.now());
-    if (written_ && !is_urgent(record, *written_) && !turn.reached(*outdated_at_ + kLongestDeferral)) return;
+    if (written_ && !is_urgent(record, *written_, view.history().poll) &&
+        !turn.reached(*outdated_at_ + kLongestDeferral))
+      return;
     outdated_at_.reset();
     written_ = record;
     write_ = turn.ask(wire::SetData{path, encode(record)});
