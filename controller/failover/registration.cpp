@@ -10,8 +10,9 @@ constexpr Duration kLongestDeferral = 40ms;
 
 // Whether `record` differs from `written` in anything that an election would wait for.
 bool is_urgent(MemberRecord record, const MemberRecord& written, const std::optional<Poll>& poll) {
-  // An election goes by the answers to its poll.
-  if (record.position && written.position && (!poll || record.answered != poll->id)) {
+  // An election goes by the answers to its poll. But the active's position must not trail the term's.
+  const bool asked = record.service == ServiceRole::active || (poll && record.answered == poll->id);
+  if (record.position && written.position && !asked) {
     record.position = written.position;
     record.keys = written.keys;
     record.replicating = written.replicating;
