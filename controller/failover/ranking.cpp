@@ -6,6 +6,14 @@
 #include "controller/failover/quorum.h"
 
 namespace tanist::controller {
+namespace {
+
+// One that lost its data and then took a few writes must not pass for whole.
+bool has_shrunk(const MemberRecord& member, const NodeNote* note) {
+  return note != nullptr && member.keys < note->keys - note->keys / 2;
+}
+
+}  // namespace
 
 Ranking::Ranking(const Term& history, std::vector<const MemberRecord*> members, RankingRules rules,
                  const HandoverRecord* wish)
@@ -25,9 +33,7 @@ std::optional<std::int64_t> Ranking::estimate(const MemberRecord& member) const 
   const NodeNote* note = history_.note_on(member.name());
   const bool reloaded =
       note != nullptr && note->durable && member.durable && member.has_data == true && !member.apart;
-  if (!reloaded || !note->held || !history_.position) return std::nullopt;
-  // One that lost its log and then took a few writes must not pass for whole.
-  if (member.keys < note->keys - note->keys / 2) return std::nullopt;
+  if (!reloaded || !note->held || !history_.position || has_shrunk(member, note)) return std::nullopt;
   return member.name() == history_.last_active ? history_.position->offset : note->held;
 }
 
@@ -120,7 +126,8 @@ bool Ranking::may_hold_more(const MemberRecord& other, const MemberRecord& membe
     if (other.position && !other.apart && !member.apart && has_reached(member.position, other.position))
       return false;
     // Of two whose data has no known age, the last active's is the newer.
-    return member.has_data == false || member.name() != history_.last_active;
+    return member.has_data == false || member.name() != history_.last_active ||
+           has_shrunk(member, history_.note_on(member.name()));
   }
   if (!ours) return true;
   // What a position proves goes before what is only inferred, unless a pause keeps the other from leading.

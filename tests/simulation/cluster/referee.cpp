@@ -131,7 +131,7 @@ void Referee::check_erasure(const Node& node, const Node& source, const Writes& 
     return scheduler_.tally("excused: a replica copied a stranger while its sidecar could not act");
   }
   for (const std::int64_t write : erased) {
-    const bool guaranteed = promised_.contains(write) || write < 0;
+    const bool guaranteed = promised_.contains(write) || (write < 0 && !foreign_adopted_);
     if (!guaranteed && (!redis || machine.save_was_impossible)) continue;
     require(std::ranges::any_of(nodes_, [&](const Node& other) { return holds(other, write); }),
             "erasure: {} held the last copy of {} write", node.name(),
@@ -193,6 +193,7 @@ void Referee::on_promotion(Node& node, controller::Epoch epoch) {
   const ModelService& service = node.machine.service;
   epoch_ = epoch;
   ++promotions_;
+  foreign_adopted_ |= service.foreign();
   promoted_at_ = scheduler_.now();
   for (Node& other : nodes_) {
     note_troubles(other);

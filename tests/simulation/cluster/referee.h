@@ -103,6 +103,7 @@ class Referee {
   controller::Epoch epoch_{};
   std::optional<PlannedHandover> handover_;
   Instant loss_allowed_until_;
+  bool foreign_adopted_ = false;  // An override has made another cluster's data part of this one's history.
   const Node* pinned_ = nullptr;
   std::map<HostId, Record> records_;
   Instant wiped_at_;

@@ -55,6 +55,18 @@ TEST(Ranking, AStaleStandbyWaitsForALastActiveOfWhichThereIsNoNote) {
   EXPECT_EQ(objection(Ranking(history, {&restarted, &stale}, kRules, nullptr), stale), Why::too_far_behind);
 }
 
+TEST(Ranking, OfDataWithNoPositionTheLastActivesLeadsUnlessMostOfItIsGone) {
+  Term history = history_at({"x", 1000});
+  history.notes = {{.node = "a", .held = 1000, .keys = 100}};
+  MemberRecord last_active = standby("a", std::nullopt);
+  const MemberRecord other = standby("b", std::nullopt);
+  const Ranking ranking(history, {&last_active, &other}, kRules, nullptr);
+  last_active.keys = 90;
+  EXPECT_EQ(objection(ranking, last_active), std::nullopt);
+  last_active.keys = 3;
+  EXPECT_EQ(objection(ranking, last_active), Why::no_position);
+}
+
 TEST(Ranking, NoEmptyNodeLeadsWhileOneHasComeBackWithoutItsLog) {
   Term history = history_at({"x", 1000});
   history.notes = {{.node = "a", .held = 1000, .keys = 10}};
