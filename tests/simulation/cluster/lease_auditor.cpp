@@ -1,5 +1,6 @@
 #include "tests/simulation/cluster/lease_auditor.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tanist::simulation {
@@ -27,6 +28,11 @@ void LeaseAuditor::on_request(const wire::Request& request) {
   const controller::Arm grant = std::exchange(fenced_grant_, std::nullopt).value();
   const controller::Term term = controller::decode<controller::Term>(set->data.value()).value();
   if (term.epoch() != grant.epoch || !term.change || term.change->fencer != "lease") return;
+  // A node that gave no pledges cannot know of them, and goes by the victim's own word that it has demoted.
+  const std::vector<controller::Identity>& backers = term.last->backers;
+  if (!backers.empty() &&
+      std::ranges::count(backers, machine_.settings->node.name, &controller::Identity::node) == 0)
+    return;
   require(fenced_at_ >= grant.ends_at + term.last->overrun, "lease: {} has not waited out that of {}",
           machine_.settings->node.name, term.last->holder.node);
 }
