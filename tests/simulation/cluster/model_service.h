@@ -68,8 +68,8 @@ class ModelService {
   [[nodiscard]] bool foreign() const { return !writes_.empty() && writes_.front() < 0; }
   // It was made a primary by something other than its guard.
   [[nodiscard]] bool stray() const { return stray_; }
-  // It has restarted on a lineage that began by hand, and so cannot tell where its data came from.
-  [[nodiscard]] bool untraceable() const { return by_hand_.contains(lineage_) && parent_.empty(); }
+  // Its lineage began by hand, and after a restart or another such promotion it cannot tell from what.
+  [[nodiscard]] bool untraceable() const { return by_hand_.contains(lineage_) && rootless(); }
   // It names no earlier lineage that the cluster could have on record.
   [[nodiscard]] bool rootless() const { return parent_.empty() || by_hand_.contains(parent_); }
   [[nodiscard]] int run() const { return run_; }

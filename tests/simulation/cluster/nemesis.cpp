@@ -155,6 +155,7 @@ void Nemesis::start_service(Node& node) {
   const ServiceKind& kind = cluster_.plan().service;
   // With no role hook, only the health check can tell of a restart, and a promote hook may well cause one.
   const bool unnoticed = node.sidecar_running() && (node.sidecar().health() == healthcheck::State::healthy ||
+                                                    node.sidecar().health() == healthcheck::State::degraded ||
                                                     node.status().self.role == controller::Role::promoting);
   if (!kind.tells_role() && unnoticed) return;
   using enum ModelService::Data;
