@@ -9,9 +9,11 @@ constexpr Duration kUnwantedLife = 10s;
 
 void AddressProbes::collect(Turn& turn) {
   for (auto& [key, probe] : probes_) {
-    if (auto sighting = probe.call.take()) probe.result = Result{std::move(*sighting), probe.asked_at, turn.now()};
+    if (auto sighting = probe.call.take())
+      probe.result = Result{std::move(*sighting), probe.asked_at, turn.now()};
   }
-  std::erase_if(probes_, [&](const auto& entry) { return turn.now() > entry.second.wanted_at + kUnwantedLife; });
+  std::erase_if(probes_,
+                [&](const auto& entry) { return turn.now() > entry.second.wanted_at + kUnwantedLife; });
 }
 
 const AddressProbes::Result* AddressProbes::watch(Turn& turn, const Endpoint& address,
@@ -25,7 +27,8 @@ const AddressProbes::Result* AddressProbes::watch(Turn& turn, const Endpoint& ad
   return probe.result ? &*probe.result : nullptr;
 }
 
-const AddressProbes::Result* AddressProbes::latest(const Endpoint& address, const std::string& instance) const {
+const AddressProbes::Result* AddressProbes::latest(const Endpoint& address,
+                                                   const std::string& instance) const {
   const auto found = probes_.find({address.host, address.port, instance});
   return found != probes_.end() && found->second.result ? &*found->second.result : nullptr;
 }

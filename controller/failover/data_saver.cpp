@@ -16,7 +16,8 @@ void DataSaver::collect(Context& context) {
     return;
   }
   if (!attempt_) return;
-  if (const auto started = attempt_->start.take(); started && !started->ok) return fail(context, started->detail);
+  if (const auto started = attempt_->start.take(); started && !started->ok)
+    return fail(context, started->detail);
   if (attempt_->start || seen.role == ServiceRole::unknown || !seen.activity.empty()) return;
   if (!seen.saved || seen.saved->id == attempt_->earlier_id) return fail(context, "the copy was cut short");
 
@@ -59,9 +60,11 @@ void DataSaver::record(Context& context, const SavedData& saved) {
   const bool kept = saved.outcome == SavedData::Outcome::saved;
   const Reason reason{kept ? Why::data_saved : Why::data_not_saved, term.last_active,
                       kept ? saved.path : saved.cause};
-  HistoryEntry entry{.kind = "discard", .epoch = term.epoch(), .from = context.self.name(), .to = term.last_active};
+  HistoryEntry entry{
+      .kind = "discard", .epoch = term.epoch(), .from = context.self.name(), .to = term.last_active};
   const std::optional<std::int64_t> shared = share_of(term, context.position);
-  if (shared && *shared < context.position->offset) entry.left_behind = shortfall(*shared, context.position->offset);
+  if (shared && *shared < context.position->offset)
+    entry.left_behind = shortfall(*shared, context.position->offset);
   if (kept) {
     entry.saved_path = saved.path;
     entry.saved_bytes = saved.bytes;

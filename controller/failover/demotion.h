@@ -9,8 +9,8 @@ namespace tanist::controller {
 
 // From the decision to step down until the lock may go.
 //
-// A demotion that fails is tried again under the lease for as long as nobody could take over, since to give up
-// the lock would only get the service killed. Once a fit successor waits, the service is killed for it.
+// A demotion that fails is tried again under the lease for as long as nobody could take over, since to give
+// up the lock would only get the service killed. Once a fit successor waits, the service is killed for it.
 class Demotion {
  public:
   Demotion(Context& context, const Tenure& tenure, Reign::End end);

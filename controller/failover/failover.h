@@ -92,7 +92,7 @@ class Failover {
   std::optional<Position> last_position_;  // The latest that this node published.
   Pending<wire::Reply> orphan_removal_;
   BackOff back_off_;
-  bool at_fault_ = false;   // The back-off is for a failure of the service here, so it cannot be chosen.
+  bool at_fault_ = false;  // The back-off is for a failure of the service here, so it cannot be chosen.
   std::optional<Reason> failed_promotion_;  // Until one succeeds, a reload, or a long while.
   Instant failed_promotion_at_;
   std::string invited_by_;  // The last tenure that named this node as its successor.

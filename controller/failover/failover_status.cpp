@@ -24,20 +24,21 @@ NodeStatus describe_node(const MemberRecord& member, const Term& history) {
 }  // namespace
 
 Role Failover::role() const {
-  return std::visit(Overloaded{
-                        [&](const Standby&) {
-                          if (context_.service.demoting()) return Role::demoting;
-                          if (stopping_) return Role::stopping;
-                          const bool unsure = context_.service.may_take_writes() || !context_.service.known();
-                          if (unsure && context_.service.demotion_failure()) return Role::demoting;
-                          return unsure ? Role::starting : Role::standby;
-                        },
-                        [](const Takeover& takeover) { return takeover.fencing() ? Role::fencing : Role::electing; },
-                        [](const Reign& reign) { return reign.role(); },
-                        [](const Demotion&) { return Role::demoting; },
-                        [](const Releasing&) { return Role::electing; },
-                    },
-                    phase_);
+  return std::visit(
+      Overloaded{
+          [&](const Standby&) {
+            if (context_.service.demoting()) return Role::demoting;
+            if (stopping_) return Role::stopping;
+            const bool unsure = context_.service.may_take_writes() || !context_.service.known();
+            if (unsure && context_.service.demotion_failure()) return Role::demoting;
+            return unsure ? Role::starting : Role::standby;
+          },
+          [](const Takeover& takeover) { return takeover.fencing() ? Role::fencing : Role::electing; },
+          [](const Reign& reign) { return reign.role(); },
+          [](const Demotion&) { return Role::demoting; },
+          [](const Releasing&) { return Role::electing; },
+      },
+      phase_);
 }
 
 const char* Failover::timed_phase() const {
@@ -60,7 +61,8 @@ void Failover::note_departure(const Reign::End& end) {
   }
   note_cause(change, end.reason.why, cause_of(end.reason));
   if (end.reason.why != Why::role_drifted) return;
-  context_.record(end.reason, {.kind = "drift", .epoch = tenure_->term().epoch(), .from = context_.self.name()});
+  context_.record(end.reason,
+                  {.kind = "drift", .epoch = tenure_->term().epoch(), .from = context_.self.name()});
 }
 
 Status Failover::status() const {

@@ -70,8 +70,7 @@ void Failsafe::advance(Context& context, Tenure& tenure) {
   }
   const bool relying = tenure.lease().renewed_at() > tenure.confirmed_at();
   if (std::exchange(relying_, relying) == relying) return;
-  context.explain({.why = relying ? Why::failsafe : Why::failsafe_over,
-                   .detail = epoch_text(own.epoch)});
+  context.explain({.why = relying ? Why::failsafe : Why::failsafe_over, .detail = epoch_text(own.epoch)});
 }
 
 void Failsafe::keep_list(const Context& context, Tenure& tenure) {

@@ -46,7 +46,8 @@ std::optional<HandoverOutcome> PauseDesk::outcome_of(Context& context, Request& 
     request.written = true;
     request.changed = reply->error == wire::Error::ok;
     if (request.changed) {
-      context.record({asked.pause ? Why::now_paused : Why::now_resumed}, {.kind = asked.pause ? "pause" : "resume",
+      context.record({asked.pause ? Why::now_paused : Why::now_resumed},
+                     {.kind = asked.pause ? "pause" : "resume",
                       .epoch = context.history().epoch(),
                       .cause = asked.by + " asked for it"});
     }

@@ -40,7 +40,8 @@ std::optional<std::int64_t> lag_behind(const Position& position, const std::opti
 }
 
 bool has_fallen(const std::optional<Position>& position, const std::optional<Position>& reference) {
-  return position && reference && position->lineage == reference->lineage && position->offset < reference->offset;
+  return position && reference && position->lineage == reference->lineage &&
+         position->offset < reference->offset;
 }
 
 bool has_reached(const std::optional<Position>& position, const std::optional<Position>& target) {

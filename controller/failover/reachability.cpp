@@ -32,11 +32,14 @@ std::optional<AddressReport> try_address(Context& context, const MemberRecord& m
   const std::string& run = member.run();
   const AddressProbes::Result* last = context.probes.latest(address, run);
   const bool good = last != nullptr && is_good(state_of(last->sighting, member.instance));
-  const Duration interval = !good ? kRetryInterval : context.settings->preset ? kRecheckInterval : kRareRecheckInterval;
+  const Duration interval = !good                      ? kRetryInterval
+                            : context.settings->preset ? kRecheckInterval
+                                                       : kRareRecheckInterval;
   const AddressProbes::Result* result = context.probes.watch(context.turn, address, run, interval);
   if (result == nullptr) return std::nullopt;
   const AddressState state = state_of(result->sighting, member.instance);
-  return AddressReport{member.name(), run, state, state == AddressState::unreachable ? result->sighting.detail : ""};
+  return AddressReport{member.name(), run, state,
+                       state == AddressState::unreachable ? result->sighting.detail : ""};
 }
 
 }  // namespace

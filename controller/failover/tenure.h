@@ -83,7 +83,7 @@ class Tenure {
   Ticket committed_ = 0;
   Ticket release_ticket_ = 0;
   bool breadcrumb_sent_ = false;  // The write in flight creates or sets that znode.
-  bool refused_ = false;  // The last write failed for a cause that hurrying will not cure.
+  bool refused_ = false;          // The last write failed for a cause that hurrying will not cure.
 };
 
 }  // namespace tanist::controller

@@ -170,7 +170,8 @@ void TermWriter::end_drain(const std::optional<Position>& final_position) {
 void TermWriter::mark_demoted(const std::optional<Position>& position, std::string successor, bool lossless) {
   TANIST_ASSERT(promoted_);
   const bool continues = term_.serving && position && term_.position &&
-                         position->lineage == term_.position->lineage && !has_fallen(position, term_.position);
+                         position->lineage == term_.position->lineage &&
+                         !has_fallen(position, term_.position);
   // After a drain, the position moves only by what replication itself sends.
   if (continues && !lossless) {
     term_.position = position;
