@@ -227,7 +227,9 @@ std::optional<Failover::Phase> Failover::compete() {
   }
   // While nodes take turns at a fence that fails, each keeps saying so.
   const Breadcrumb* victim = context_.unfenced();
-  const bool blocked = context_.reason.why == Why::cannot_fence && victim != nullptr &&
+  const bool in_turn = !hindrance || hindrance->why == Why::other_is_taking_over ||
+                       hindrance->why == Why::deferring || hindrance->why == Why::awaiting_members;
+  const bool blocked = in_turn && context_.reason.why == Why::cannot_fence && victim != nullptr &&
                        context_.reason.subject == victim->holder.node;
   const bool resting = is_resting();
   if (hindrance && !blocked && !resting) context_.explain(*hindrance);

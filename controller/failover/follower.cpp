@@ -47,6 +47,13 @@ void Follower::advance(Context& context, bool registered) {
   if (!context.view.connected() && !pledged) return watch_upstream_alone(context);
   if (!pledged && (!registered || !context.view.settled())) return;
 
+  // Others take its word that it has demoted only once it remembers its promotion, which a crash can undo.
+  const Term& term = context.view.history();
+  const bool forgotten =
+      term.last && (!context.self.memory || context.self.memory->last.epoch < term.epoch());
+  if (forgotten && same_installation(term.last->holder, context.self.identity) && !context.self.apart)
+    context.remember(term);
+
   const Breadcrumb* active = context.active();
   if (active != nullptr && active->holder.node == context.self.name()) active = nullptr;
   leaderless_since_ =

@@ -33,7 +33,9 @@ void LeaseAuditor::on_request(const wire::Request& request) {
   if (!backers.empty() &&
       std::ranges::count(backers, machine_.settings->node.name, &controller::Identity::node) == 0)
     return;
-  require(fenced_at_ >= grant.ends_at + term.last->overrun, "lease: {} has not waited out that of {}",
+  // Clocks that are 1% fast and 1% slow differ by a shade over the 2% that the lease allows for.
+  const Duration slack = (grant.lease + term.last->overrun) / 4000;
+  require(fenced_at_ + slack >= grant.ends_at + term.last->overrun, "lease: {} has not waited out that of {}",
           machine_.settings->node.name, term.last->holder.node);
 }
 

@@ -30,7 +30,7 @@ controller::Observation ModelService::observe() const {
   if (!kind_.redis) {
     if (!kind_.position_hook) return seen;
     const auto offset_after = [&](std::size_t count) {
-      return count == 0 ? 0 : std::abs(writes_[count - 1]);
+      return count == 0 ? 0 : std::abs(writes_[count - 1]) + 1;
     };
     seen.position = {.offset = offset_after(writes_.size())};
     if (!primary_) seen.applied = offset_after(applied());

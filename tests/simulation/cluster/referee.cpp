@@ -351,6 +351,7 @@ void Referee::allow_data_loss() { loss_allowed_until_ = scheduler_.now() + kOver
 std::optional<std::string> Referee::need_for_override() const {
   std::size_t most_promotable = 0;
   std::size_t most = 0;
+  std::pair<std::size_t, bool> most_acknowledged;  // And whether a node that may be promoted has as many.
   for (const Node& node : nodes_) {
     const ModelService& service = node.machine.service;
     if (service.foreign()) continue;
@@ -359,12 +360,15 @@ std::optional<std::string> Referee::need_for_override() const {
     if (service.lacks_position() || unrelated) return "data that has no position cannot be compared";
     if (node.why() == Why::unrelated_data && (wiped_at_ != Instant{} || service.rootless()))
       return "a wipe or a restart took the record of how lineages descend";
+    most_acknowledged = std::max(most_acknowledged, {shared_prefix(acknowledged_, service.writes()),
+                                                     node.machine.settings->node.priority > 0});
     most = std::max(most, service.writes().size());
     if (node.machine.settings->node.priority > 0)
       most_promotable = std::max(most_promotable, service.writes().size());
   }
   if (most == 0 && nodes_.front().machine.service.kind().durable) return "every AOF is lost";
-  if (most > most_promotable) return "the most is on a node that is never promoted";
+  if (most > most_promotable || !most_acknowledged.second)
+    return "the most is on a node that is never promoted";
   return std::nullopt;
 }
 
