@@ -20,6 +20,19 @@ PR_SET_CHILD_SUBREAPER = 36
 _running_pids: set[int] = set()
 
 
+def wait_until_halted(pid: int) -> None:
+    """One thread takes a SIGSTOP, and the others run on until it has had a turn on a processor."""
+    def halted() -> bool:
+        states = set()
+        with suppress(OSError):
+            for thread in Path(f"/proc/{pid}/task").iterdir():
+                with suppress(OSError):
+                    states.add((thread / "stat").read_text().rpartition(")")[2].split()[0])
+        return not states & {"R", "S"}
+
+    wait_until(halted, f"every thread of process {pid} has stopped")
+
+
 class Process:
     """Start it from the main thread: the kernel kills it when the thread that started it ends."""
 
@@ -48,6 +61,7 @@ class Process:
 
     def freeze(self) -> None:
         self.signal(SIGSTOP)
+        wait_until_halted(self.pid)
 
     def thaw(self) -> None:
         self.signal(SIGCONT)
