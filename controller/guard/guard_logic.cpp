@@ -72,7 +72,7 @@ GuardDecision GuardLogic::step(Instant now, const GuardEvent& event) {
                  [this](const guard_event::KillEnded& ended) { on_kill_ended(ended.result); },
                  [this](guard_event::TaskProgressed) { report_progress(); },
                  [this](guard_event::ServiceChanged) { on_service_changed(); },
-                 [this](guard_event::SidecarGone) { on_sidecar_gone(); },
+                 [this](guard_event::SidecarGone gone) { on_sidecar_gone(gone); },
                  [this](const Look& look) { on_look(look); }, [this](const Arm& arm) { on_arm(arm); },
                  [this](const RunAction& request) { on_request(request); },
                  [this](const WatchdogFed& fed) { watchdog_.on_fed(fed); },
@@ -96,8 +96,11 @@ void GuardLogic::on_started(const guard_event::Started& started) {
   if (demotion_ && inherited_) demotion_->kill_at = now_ + inherited_->grace;
 }
 
-void GuardLogic::on_sidecar_gone() {
+void GuardLogic::on_sidecar_gone(guard_event::SidecarGone gone) {
   alone_ = true;
+  // By the time that it got the lock, the marker might be that of a later sidecar, which still serves.
+  exited_ = !acting_ && !gone.cleanup;
+  if (exited_) effects_.emplace_back(guard_effect::Exit{});
   // A sidecar that was frozen to the last has read none of these.
   for (const auto& [killed, on_file] : std::exchange(untold_kills_, {})) {
     if (!on_file) effects_.emplace_back(guard_effect::KeepKill{killed});

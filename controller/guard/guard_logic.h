@@ -51,7 +51,9 @@ struct KillEnded {
 };
 struct TaskProgressed {};
 struct ServiceChanged {};
-struct SidecarGone {};
+struct SidecarGone {
+  bool cleanup = false;  // This guard never had one: it was started to finish what others left.
+};
 }  // namespace guard_event
 
 using GuardEvent =
@@ -171,7 +173,7 @@ class GuardLogic {
   };
 
   void on_started(const guard_event::Started& started);
-  void on_sidecar_gone();
+  void on_sidecar_gone(guard_event::SidecarGone gone);
   void on_arm(const Arm& arm);
   void on_request(const RunAction& request);
   void on_task_ended(const TaskResult& result);

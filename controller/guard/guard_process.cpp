@@ -65,8 +65,9 @@ class GuardDriver {
   }
 
   void on_sidecar_gone() {
+    const guard_event::SidecarGone gone{.cleanup = !channel_};
     channel_.reset();
-    service_ ? step(guard_event::SidecarGone{}) : io_.stop();
+    service_ ? step(gone) : io_.stop();
   }
 
   int run() {

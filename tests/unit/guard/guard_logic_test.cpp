@@ -61,7 +61,7 @@ TEST_F(Guard, TheKillDoesNotWaitForAPromotionThatWillNotDie) {
 
 TEST_F(Guard, AfterAnArmedGuardItKillsWithinThatGuardsGrace) {
   logic = GuardLogic({1h, true});
-  step(guard_event::SidecarGone{});
+  step(guard_event::SidecarGone{.cleanup = true});
   EXPECT_EQ(step(guard_event::Started{GuardMarker{Epoch{3}, 250ms}}), "demote");
   EXPECT_EQ(wait(249ms), "");
   EXPECT_EQ(wait(1ms), "cancel kill");
@@ -192,8 +192,13 @@ TEST_F(Guard, ItsReplacementLearnsOfAPromotionBeforeThatBegins) {
   EXPECT_EQ(std::get<Handoff>(effects.back()), Handoff{"17:4"});
 }
 
+TEST_F(Guard, OneThatIsOrphanedBeforeItHasTheLockLeavesTheMarkerToOthers) {
+  EXPECT_EQ(step(guard_event::SidecarGone{}), "exit");
+  EXPECT_EQ(step(guard_event::Started{GuardMarker{Epoch{3}, 250ms}}), "");
+}
+
 TEST_F(Guard, WaitsForItsPredecessorAndFinishesWhatThatLeft) {
-  EXPECT_EQ(step(guard_event::SidecarGone{}), "");
+  EXPECT_EQ(step(guard_event::SidecarGone{.cleanup = true}), "");
   EXPECT_EQ(step(guard_event::Started{GuardMarker{Epoch{3}, 250ms}}), "demote");
   task(true);
   EXPECT_EQ(see(standby), "disarmed observed exit");

@@ -199,7 +199,7 @@ TEST_F(KillPolicy, AnEarlierGuardsGraceHoldsUnlessTheLockIsWonAgain) {
 
 TEST_F(KillPolicy, KillsOnFileStayThereUntilASidecarHasHeardOfThemAll) {
   const guard_event::Started started{.untold = {Killed{Epoch{2}}, Killed{Epoch{3}}}};
-  step(guard_event::SidecarGone{});
+  step(guard_event::SidecarGone{.cleanup = true});
   EXPECT_EQ(step(started), "exit");
 
   logic = GuardLogic({1h});
