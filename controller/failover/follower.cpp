@@ -44,7 +44,9 @@ void Follower::advance(Context& context, bool registered) {
     return;
   }
   const bool pledged = context.turn.now() < context.pledged_until();
-  if (!context.view.connected() && !pledged) return watch_upstream_alone(context);
+  // After a restart, the name may be held for a while by the session of the run before.
+  const bool unheard = !context.view.connected() || (!registered && service.seen().replicating == false);
+  if (unheard && !pledged) return watch_upstream_alone(context);
   if (!pledged && (!registered || !context.view.settled())) return;
 
   // Others take its word that it has demoted only once it remembers its promotion, which a crash can undo.

@@ -119,9 +119,12 @@ bool Ranking::may_hold_more(const MemberRecord& other, const MemberRecord& membe
   const std::optional<std::int64_t> theirs = estimate(other);
   const std::optional<std::int64_t> ours = estimate(member);
   if (!theirs) {
-    // With no note, as under an active of the first release, nothing says that it has lost anything.
-    const bool unnoted = other.name() == history_.last_active && history_.note_on(other.name()) == nullptr;
-    if (unnoted && other.has_data == true && !other.apart) return true;
+    // Nothing says that the last active has lost anything if there is no note on it, as under the first
+    // release, or if promotions by hand have only hidden where its lineage came from.
+    const NodeNote* note = history_.note_on(other.name());
+    const bool untraced = other.position && !other.position->parent.empty() && !has_shrunk(other, note);
+    const bool whole = other.name() == history_.last_active && (note == nullptr || untraced);
+    if (whole && other.has_data == true && !other.apart) return true;
     if (other.has_data == false || ours) return false;
     if (other.position && !other.apart && !member.apart && has_reached(member.position, other.position))
       return false;
