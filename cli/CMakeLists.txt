@@ -7,7 +7,7 @@ target_sources(tanist PRIVATE doctor.cpp init.cpp init_text.cpp table.cpp)
 target_compile_definitions(tanist PRIVATE TANIST_VERSION="${PROJECT_VERSION}")
 set_target_properties(tanist PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-target_sources(tanist PRIVATE blocking_session.cpp history.cpp pause.cpp transfer.cpp)
+target_sources(tanist PRIVATE blocking_session.cpp history.cpp maintenance.cpp pause.cpp transfer.cpp)
 target_link_libraries(tanist PRIVATE tanist_bench tanist_transfer)
 
 target_sources(tanist PRIVATE recipes/broadcast.cpp recipes/config.cpp recipes/connecting.cpp recipes/discover.cpp

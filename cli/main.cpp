@@ -170,6 +170,14 @@ int dispatch(int argc, char** argv) {
   CLI::App* format = add_command("format", "Clear the znodes of a cluster that is stopped");
   format->add_flag("--yes", confirmed, "Do not ask first");
 
+  std::string node;
+  CLI::App* restart =
+      add_operator_command("restart", "Restart one PostgreSQL server, or all in a safe order");
+  CLI::Option* only_node = restart->add_option("NODE", node, "By default, every node");
+  CLI::App* reinit = add_operator_command("reinit", "Replace a PostgreSQL standby's data with a new clone");
+  reinit->add_option("NODE", node, "The standby")->required();
+  reinit->add_flag("--yes", confirmed, "Confirm that its data is to be deleted");
+
   MembersRequest membership;
   CLI::App* members = add_members_commands(app, file, membership);
 
@@ -205,6 +213,8 @@ int dispatch(int argc, char** argv) {
   if (*format) return run_format(file, confirmed);
   if (*failover) return run_failover(file, handover);
   if (*pause || *resume) return run_pause(file, pause->parsed());
+  if (*restart) return run_restart(file, *only_node ? std::optional(node) : std::nullopt);
+  if (*reinit) return run_reinit(file, node, confirmed);
   if (*history) return run_history(file, as_json);
   if (*guard) return run_guard(*guard_file ? std::optional(file) : std::nullopt);
   fmt::print(stderr, "{}", app.help());

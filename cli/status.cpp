@@ -12,6 +12,7 @@
 #include "cli/table.h"
 #include "config/load.h"
 #include "controller/http/status_client.h"
+#include "controller/services/postgresql/lsn.h"
 
 namespace tanist::cli {
 namespace {
@@ -22,18 +23,45 @@ std::string number_or_dash(std::optional<std::int64_t> number) {
   return number ? std::to_string(*number) : "-";
 }
 
+std::string replication_word(const controller::NodeStatus& node) {
+  if (node.server->delayed) return "delayed";
+  if (!node.following) return "-";
+  return node.server->synchronous ? "sync" : "async";
+}
+
+std::string settings_text(const controller::Status& status) {
+  std::string text;
+  for (const controller::NodeStatus& node : status.nodes) {
+    if (node.server && !node.server->pending_restart.empty())
+      text += log::one_line(fmt::format("{} has a pending restart, for {}.", node.node,
+                                        fmt::join(node.server->pending_restart, ", "))) +
+              '\n';
+  }
+  for (const auto& [name, values] : status.differing_settings)
+    text += log::one_line(
+                fmt::format("{} differs: {}.", name, controller::describe_difference(values, status.nodes))) +
+            '\n';
+  return text.empty() ? "" : '\n' + text;
+}
+
 std::string nodes_table(const controller::Status& status) {
   // What the node says of itself is newer than what the ensemble holds for it.
   std::vector<controller::NodeStatus> nodes = status.nodes;
   std::erase_if(nodes, [&](const controller::NodeStatus& node) { return node.node == status.self.node; });
   nodes.push_back(status.self);
   std::vector<TableRow> rows = {{"NODE", "ADDRESS", "ROLE", "HEALTH", "PRIORITY", "POSITION", "LAG"}};
+  if (status.self.server)
+    rows.front().insert(rows.front().end(), {"TIMELINE", "LSN", "REPLAY LAG", "REPLICATION"});
   for (const controller::NodeStatus& node : nodes) {
     const bool adrift = node.role == controller::Role::standby && !node.following;
     rows.push_back({node.node, to_text(node.address),
                     std::string(controller::role_word(node.role)) + (adrift ? " (not following)" : ""),
                     std::string(healthcheck::to_text(node.health)), std::to_string(node.priority),
                     number_or_dash(node.position), number_or_dash(node.lag)});
+    if (!node.server) continue;
+    rows.back().insert(rows.back().end(), {number_or_dash(node.server->timeline),
+                                           node.position ? controller::format_lsn(*node.position) : "-",
+                                           number_or_dash(node.server->replay_lag), replication_word(node)});
   }
   std::sort(rows.begin() + 1, rows.end());
   return table_text(rows);
@@ -64,7 +92,8 @@ std::string cluster_text(const controller::FetchedStatus& fetched) {
   std::string text = fmt::format(
       "Cluster {}, epoch {}, {}\n\n", log::one_line(status.cluster), static_cast<std::int64_t>(status.epoch),
       status.active ? "active node " + log::one_line(*status.active) : "no active node");
-  text += nodes_table(status) + members_table(fetched.ensemble) + fencers_table(fetched.fencers);
+  text += nodes_table(status) + settings_text(status) + members_table(fetched.ensemble) +
+          fencers_table(fetched.fencers);
   text += fmt::format("\n{}: {}", log::one_line(status.self.node), log::one_line(status.reason));
   // A sidecar that is yet to be upgraded tells no code.
   text += status.reason_code.empty() ? "\n" : fmt::format(" [{}]\n", log::one_line(status.reason_code));

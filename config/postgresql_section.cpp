@@ -1,12 +1,17 @@
+#include <algorithm>
+#include <array>
 #include <filesystem>
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "config/members.h"
 #include "config/sections.h"
 #include "config/text.h"
 #include "config/values.h"
+#include "support/spawn.h"
 
 namespace tanist::config {
 namespace {
@@ -15,6 +20,17 @@ constexpr std::string_view kDebianPrograms = "/usr/lib/postgresql";
 constexpr std::string_view kDebianData = "/var/lib/postgresql/";
 constexpr std::size_t kLargestVersionFile = 64;
 constexpr std::size_t kLargestStartFile = 4096;
+constexpr std::size_t kLargestControlText = 8192;
+// The preset reads pg_control and the WAL, whose layout any major version may change.
+constexpr int kOldestVersion = 13;
+constexpr int kNewestVersion = 18;
+constexpr std::array<std::string_view, 6> kSslModes{"disable", "allow",     "prefer",
+                                                    "require", "verify-ca", "verify-full"};
+
+// Such as "15" or "9.6". Empty when the directory has no data yet, or cannot be read.
+std::string data_version(const std::string& data_dir) {
+  return std::string(trimmed(read_file(data_dir + "/PG_VERSION", kLargestVersionFile).text));
+}
 
 // "15/main" for /var/lib/postgresql/15/main, and nothing for a directory elsewhere.
 std::string debian_cluster(const std::string& data_dir) {
@@ -28,7 +44,7 @@ std::string debian_config_file(const std::string& data_dir) {
 }
 
 std::string debian_bin_dir(const std::string& data_dir) {
-  auto version = parse_integer(trimmed(read_file(data_dir + "/PG_VERSION", kLargestVersionFile).text));
+  auto version = parse_integer(data_version(data_dir));
   if (!version) version = parse_integer(split(debian_cluster(data_dir), '/').front());
   if (!version) {
     std::error_code unknown;
@@ -46,6 +62,77 @@ void check_programs(const Field& field, const std::string& bin_dir) {
     return field.refuse(
         fmt::format("{} {}, which has no {}", field ? "is" : "defaults to", in_quotes(bin_dir), program),
         "install PostgreSQL's server, and write the directory that holds its programs");
+  }
+}
+
+// The rest of the line that begins so in what pg_controldata prints. Empty if there is none.
+std::string ask_pg_controldata(const std::string& bin_dir, const std::string& argument,
+                               std::string_view label) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return "";
+  const UniqueFd output(ends[0]);
+  const UniqueFd input(ends[1]);
+  const Child child =
+      spawn_without_waiting({{bin_dir + "/pg_controldata", argument}, "/"},
+                            {.environment = {{"LC_ALL", "C"}}, .standard = {-1, ends[1], -1}});
+  TEMP_FAILURE_RETRY(waitpid(child.pid, nullptr, 0));  // The pipe holds all that it prints.
+  std::string text(kLargestControlText, '\0');
+  fcntl(output.get(), F_SETFL, O_NONBLOCK);
+  text.resize(std::max<ssize_t>(read(output.get(), text.data(), text.size()), 0));
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with(label)) return std::string(trimmed(line.substr(label.size())));
+  }
+  return "";
+}
+
+// Tanist must never stop a server that it could not start again.
+void check_version_and_layout(const Field& field, const Postgresql& server) {
+  const auto holds = [&](const char* name) { return access((server.data_dir + name).c_str(), F_OK) == 0; };
+  const std::string data = data_version(server.data_dir);
+  const std::string release = ask_pg_controldata(server.bin_dir, "--version", "pg_controldata (PostgreSQL)");
+  const std::string programs = release.substr(0, release.find_first_not_of(kDigits));
+  const std::string& version = data.empty() ? programs : data;
+  const std::int64_t major = parse_integer(version).value_or(0);
+  if (!version.empty() && (major < kOldestVersion || major > kNewestVersion)) {
+    field.refuse(fmt::format("is for PostgreSQL {}, which Tanist does not support", in_quotes(version)),
+                 fmt::format("use a version from {} to {}", kOldestVersion, kNewestVersion));
+  } else if (!programs.empty() && programs != version) {
+    field.refuse(fmt::format("holds data of PostgreSQL {}, and {} has the programs of {}", data,
+                             server.bin_dir, programs),
+                 fmt::format("set service.bin_dir to the programs of {}", data));
+  } else if (!holds("/PG_VERSION") && holds("/postgresql.conf") && !holds("/global")) {
+    field.refuse("holds a postgresql.conf and no data",
+                 "write the directory that data_directory names, and this file as service.config_file");
+  } else if (holds("/recovery.conf")) {
+    field.refuse("holds a recovery.conf, with which PostgreSQL does not start", "remove that file");
+  } else if (!data.empty() &&
+             ask_pg_controldata(server.bin_dir, server.data_dir, "wal_level setting:") == "minimal") {
+    field.refuse("is of a server that last ran with wal_level = minimal, which no standby can follow",
+                 "set wal_level = replica, and restart PostgreSQL once by hand");
+  }
+}
+
+void read_logins(const Field& service, Postgresql& server) {
+  server.user = service["user"].word().value_or(server.user);
+  server.password = read_secret(service["password_file"]).value_or("");
+  server.replication_user = service["replication_user"].word().value_or("");
+  server.replication_password = read_secret(service["replication_password_file"]).value_or("");
+  if (service["replication_password_file"])
+    service["replication_user"].require("write the role that has the password in replication_password_file");
+
+  server.ca_file = read_path(service["ca_file"]).value_or("");
+  if (!server.ca_file.empty() && access(server.ca_file.c_str(), F_OK) != 0 && errno == ENOENT) {
+    service["ca_file"].refuse(fmt::format("is {}, which does not exist", in_quotes(server.ca_file)),
+                              "name the PEM file of the CA that signed the servers' certificates");
+  }
+  server.sslmode = lowered(service["sslmode"].word().value_or(server.ca_file.empty() ? "" : "verify-full"));
+  const auto* mode = std::ranges::find(kSslModes, server.sslmode);
+  if (!server.sslmode.empty() && mode == kSslModes.end()) {
+    service["sslmode"].refuse(fmt::format("is {}", in_quotes(server.sslmode)),
+                              "write disable, allow, prefer, require, verify-ca or verify-full");
+  } else if (!server.ca_file.empty() && mode < std::ranges::find(kSslModes, "require")) {
+    service["sslmode"].refuse("allows a connection that no CA has vouched for, though there is a ca_file",
+                              "write verify-full, or remove ca_file");
   }
 }
 
@@ -77,10 +164,13 @@ Postgresql read_postgresql(const Field& service, const Endpoint& node_address) {
   server.config_file = config_file.value_or(debian_config_file(server.data_dir));
   check_debian_start(service["data_dir"], server.config_file);
   server.port = read_port(service["port"]).value_or(node_address.port);
-  server.user = service["user"].word().value_or(server.user);
-  server.password = read_secret(service["password_file"]).value_or("");
-  server.synchronous = read_either(service["synchronous"]).value_or(false);
+  if (!server.data_dir.empty()) check_version_and_layout(service["data_dir"], server);
+  read_logins(service, server);
+  if (const std::optional<bool> waits = read_either(service["synchronous"]))
+    server.synchronous = *waits ? Synchronous::always : Synchronous::never;
   server.reclone = read_either(service["reclone"]).value_or(false);
+  server.clone_command = read_command(service["clone_command"], MissingProgram::refuse_argv);
+  server.clone_from_standby = read_either(service["clone_from"], "standby", "active").value_or(false);
   return server;
 }
 

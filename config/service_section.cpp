@@ -52,7 +52,10 @@ std::optional<Preset> read_service(const Field& service, const Endpoint& node_ad
     refuse_keys(service, {"address"}, kind);
     return read_postgresql(service, node_address);
   }
-  refuse_keys(service, {"data_dir", "bin_dir", "config_file", "port", "synchronous", "reclone"}, kind);
+  refuse_keys(service,
+              {"data_dir", "bin_dir", "config_file", "port", "synchronous", "reclone", "replication_user",
+               "replication_password_file", "sslmode", "ca_file", "clone_command", "clone_from"},
+              kind);
   return read_redis(service, node_address);
 }
 

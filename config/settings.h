@@ -70,6 +70,9 @@ struct Redis {
   std::string password;
 };
 
+// Whether a commit waits for a standby. A guard stores the number.
+enum class Synchronous { never = 0, always = 1, unless_alone = 2 };
+
 struct Postgresql {
   std::string data_dir;
   std::string bin_dir;
@@ -77,17 +80,40 @@ struct Postgresql {
   std::uint16_t port = 0;
   std::string user = "postgres";
   std::string password;
-  bool synchronous = false;
+  Synchronous synchronous = Synchronous::unless_alone;
   bool reclone = false;
+  std::string replication_user;  // Empty when the superuser replicates.
+  std::string replication_password;
+  std::string sslmode;  // Between hosts, as is the next. Empty for libpq's default.
+  std::string ca_file;
+  std::optional<Command> clone_command;
+  bool clone_from_standby = false;
 };
 
 using Preset = std::variant<Redis, Postgresql>;
+
+// What a reload may change of a preset. One of another kind changes nothing.
+inline void take_logins(Preset& preset, const Preset& fresh) {
+  std::visit(
+      [&]<typename Kind>(Kind& service) {
+        const Kind* same = std::get_if<Kind>(&fresh);
+        if (same == nullptr) return;
+        service.user = same->user;
+        service.password = same->password;
+        if constexpr (std::is_same_v<Kind, Postgresql>) {
+          service.replication_user = same->replication_user;
+          service.replication_password = same->replication_password;
+        }
+      },
+      preset);
+}
 
 // All that the failover logic needs to know of a preset.
 struct PresetTraits {
   // It starts the server, stops it for a handover, and keeps its log for the other nodes.
   bool runs_server = false;
-  bool synchronous = false;
+  Synchronous synchronous = Synchronous::never;
+  bool clones_from_standby = false;
   // From another host it can tell which server is at an address, and demote that.
   bool acts_remotely = false;
   bool holds_writes = false;  // It can stop acknowledging writes for a moment, with no harm to clients.
@@ -97,8 +123,11 @@ struct PresetTraits {
 
 inline PresetTraits traits_of(const std::optional<Preset>& preset) {
   if (!preset) return {};
-  if (const auto* postgresql = std::get_if<Postgresql>(&*preset))
-    return {.runs_server = true, .synchronous = postgresql->synchronous};
+  if (const auto* postgresql = std::get_if<Postgresql>(&*preset)) {
+    return {.runs_server = true,
+            .synchronous = postgresql->synchronous,
+            .clones_from_standby = postgresql->clone_from_standby};
+  }
   return {.acts_remotely = true, .holds_writes = true, .relieves = true, .saves_data = true};
 }
 

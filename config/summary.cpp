@@ -115,11 +115,23 @@ std::string preset_rows(const Redis& redis) {
 }
 
 std::string preset_rows(const Postgresql& server) {
-  return row("service", "postgresql on port {}, {}synchronous, user {}{}", server.port,
-             server.synchronous ? "" : "a", server.user, server.password.empty() ? "" : ", with a password") +
-         row("", "data in {}{}", server.data_dir, server.reclone ? ", replaced if it cannot rejoin" : "") +
-         row("", "programs in {}", server.bin_dir) +
-         (server.config_file.empty() ? "" : row("", "configured by {}", server.config_file));
+  constexpr std::array kModes{"asynchronous", "synchronous", "synchronous unless alone"};
+  const auto login = [](const std::string& user, const std::string& password) {
+    return fmt::format("user {}{}", user, password.empty() ? "" : ", with a password");
+  };
+  std::string text =
+      row("service", "postgresql on port {}, {}, {}", server.port,
+          kModes.at(static_cast<std::size_t>(server.synchronous)), login(server.user, server.password));
+  if (!server.replication_user.empty())
+    text += row("", "replicates as {}", login(server.replication_user, server.replication_password));
+  if (!server.sslmode.empty())
+    text +=
+        row("", "sslmode {}{}", server.sslmode, server.ca_file.empty() ? "" : ", trusting " + server.ca_file);
+  text += row("", "data in {}{}", server.data_dir, server.reclone ? ", replaced if it cannot rejoin" : "");
+  if (server.clone_command) text += row("", "cloned by {}", describe(*server.clone_command));
+  if (server.clone_from_standby) text += row("", "cloned from a standby, if one streams");
+  text += row("", "programs in {}", server.bin_dir);
+  return text + (server.config_file.empty() ? "" : row("", "configured by {}", server.config_file));
 }
 
 std::string service_rows(const Settings& settings) {

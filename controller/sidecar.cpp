@@ -64,17 +64,6 @@ healthcheck::Variables check_variables(const config::Settings& settings, Epoch e
           {"TANIST_EPOCH", std::to_string(static_cast<std::int64_t>(epoch))}};
 }
 
-void take_login(config::Preset& preset, const config::Preset& fresh) {
-  std::visit(
-      [&]<typename Kind>(Kind& service) {
-        const Kind* same = std::get_if<Kind>(&fresh);
-        if (same == nullptr) return;
-        service.user = same->user;
-        service.password = same->password;
-      },
-      preset);
-}
-
 std::vector<FenceTarget> other_nodes(const Status& status) {
   std::vector<FenceTarget> others;
   for (const NodeStatus& node : status.nodes) {
@@ -215,6 +204,11 @@ class Sidecar::Driver {
                   operators_.emplace(++last_question_, std::move(reply));
                   feed(PauseAsked{last_question_, pause, std::move(by)});
                 },
+            .on_maintenance =
+                [this](MaintenanceRequest request, StatusServer::HandoverReply reply) {
+                  operators_.emplace(++last_question_, std::move(reply));
+                  feed(MaintenanceAsked{last_question_, std::move(request)});
+                },
             .on_pledge =
                 [this](PledgeRequest request, StatusServer::PledgeReply reply) {
                   pledges_.emplace(++last_question_, std::move(reply));
@@ -271,7 +265,7 @@ class Sidecar::Driver {
       return log::error(
           "Nothing was reloaded, because adding or removing the service section needs a restart.");
     }
-    if (next->preset) take_login(*next->preset, *fresh.preset);
+    if (next->preset) config::take_logins(*next->preset, *fresh.preset);
     next->status.token = fresh.status.token;
     if (next->coordination.auth != fresh.coordination.auth)
       log::warn("The new coordination.auth takes a restart, and first a change of the znodes' ACLs.");

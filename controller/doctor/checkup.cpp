@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/commands.h"
 #include "controller/failover/lease.h"
@@ -113,6 +113,17 @@ void check_service(Checkup& checkup, const Bulletin& bulletin) {
   const Prospects& prospects = bulletin.prospects;
   for (const std::string& hazard : prospects.service.hazards)
     add_finding(checkup, Severity::problem, "service", "unsafe_setting", hazard);
+  for (const Notice& notice : prospects.service.notices)
+    add_finding(checkup, Severity::warning, "service", notice.code, notice.text);
+  if (const auto& setup = prospects.service.setup; setup && !setup->pending_restart.empty()) {
+    add_finding(
+        checkup, Severity::warning, "service", "pending_restart",
+        fmt::format("These changes wait for `tanist restart`: {}.", fmt::join(setup->pending_restart, ", ")));
+  }
+  if (prospects.login_refused && !prospects.address_fault.empty()) {
+    return add_finding(checkup, Severity::problem, "service", "login_refused",
+                       fmt::format("No standby could begin to follow it: {}.", prospects.address_fault));
+  }
   const bool told = prospects.obstacle && prospects.obstacle->detail == prospects.address_fault &&
                     checkup.active != checkup.node;
   if (prospects.address_fault.empty() || told) return;

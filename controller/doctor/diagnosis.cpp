@@ -34,6 +34,7 @@ class Examination {
     judge_ensemble();
     if (!stalled && status_.connected) {
       status_.active ? judge_nodes() : explain_vacancy();
+      judge_settings();
       judge_limits();
     }
     const auto problem = std::ranges::find(result_.findings, Severity::problem, &Finding::severity);
@@ -148,6 +149,13 @@ class Examination {
     for (const std::string& node : bulletin_.prospects.absent) {
       if (node != status_.active)
         add(Severity::warning, "standby", node, "node_absent", "It has no session with the ensemble.");
+    }
+  }
+
+  void judge_settings() {
+    for (const auto& [name, values] : status_.differing_settings) {
+      add(Severity::warning, "service", "", "settings_differ",
+          fmt::format("The nodes differ in {}: {}.", name, describe_difference(values, status_.nodes)));
     }
   }
 

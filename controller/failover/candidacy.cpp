@@ -52,6 +52,13 @@ bool follows_a_standby(const Context& context, const MemberRecord& member) {
   });
 }
 
+// Its link may be down while that primary, in another site, takes writes.
+bool follows_an_outsider(const Context& context, const MemberRecord& member) {
+  return member.has_upstream && std::ranges::none_of(context.view.members(), [&](const MemberRecord* other) {
+           return other->identity.address == member.upstream;
+         });
+}
+
 }  // namespace
 
 std::optional<Reason> Candidacy::hindrance(Context& context, Instant registered_at) {
@@ -121,9 +128,11 @@ std::optional<Reason> Candidacy::founding_hindrance(Context& context, Instant re
     company_since_ = company ? company_since_.value_or(context.turn.now()) : std::optional<Instant>();
     if (!company) return Reason{Why::lone_standby, context.settings->cluster, self.name()};
     for (const MemberRecord* member : context.view.members()) {
-      if (!member->replicating.value_or(false) || follows_a_standby(context, *member)) continue;
+      const bool fed = member->replicating.value_or(false) && !follows_a_standby(context, *member);
+      if (!fed && !follows_an_outsider(context, *member)) continue;
       return Reason{Why::primary_elsewhere, member->name(),
-                    "replicates from a primary that has no sidecar yet"};
+                    "is a standby of a primary that has no sidecar here; start that one's, or if it is gone "
+                    "for good, run `tanist failover --to NODE --allow-data-loss`"};
     }
     // Hooks cannot say whom a standby follows, but only a primary can make its position move.
     if (std::exchange(position_, self.position) != self.position) company_since_ = context.turn.now();

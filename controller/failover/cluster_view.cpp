@@ -35,7 +35,8 @@ void WatchedZnode::store(Instant now, bool exists, const wire::Reply& reply) {
   stat_ = reply.stat;
 }
 
-ClusterView::ClusterView(const std::string& cluster, bool chrooted) : paths(cluster), chrooted_(chrooted) {}
+ClusterView::ClusterView(const std::string& cluster, bool chrooted, bool runs_server)
+    : paths(cluster), chrooted_(chrooted), runs_server_(runs_server) {}
 
 template <typename Self, typename Visit>
 void ClusterView::each_znode(Self& self, Visit visit) {
@@ -45,6 +46,7 @@ void ClusterView::each_znode(Self& self, Visit visit) {
   visit(self.handover);
   visit(self.vouch);
   visit(self.pause);
+  if (self.runs_server_) visit(self.maintenance);
   for (auto& [name, znode] : self.members_) visit(znode);
 }
 

@@ -69,7 +69,8 @@ class Watched final : public WatchedZnode {  // NOLINT(cppcoreguidelines-virtual
 // together show the ensemble as it was at one moment.
 class ClusterView {
  public:
-  ClusterView(const std::string& cluster, bool chrooted);
+  // Only a cluster whose sidecars run the servers has maintenance to watch for.
+  ClusterView(const std::string& cluster, bool chrooted, bool runs_server);
 
   void on_session(Turn& turn, const client::SessionStatus& status);
   void on_watch(const wire::WatchEvent& event);
@@ -100,6 +101,7 @@ class ClusterView {
   Watched<HandoverRecord> handover{paths.handover};
   Watched<VouchRecord> vouch{paths.vouch};
   Watched<PauseRecord> pause{paths.pause};
+  Watched<MaintenanceRecord> maintenance{paths.maintenance};
 
  private:
   template <typename Self, typename Visit>
@@ -109,6 +111,7 @@ class ClusterView {
   void note(Turn& turn, const std::string& path, wire::Error error);
 
   bool chrooted_;
+  bool runs_server_;
   client::SessionStatus session_;
   Instant link_changed_at_ = Instant::min();
   std::map<std::string, Watched<MemberRecord>> members_;

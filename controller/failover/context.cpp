@@ -8,7 +8,7 @@ namespace tanist::controller {
 Context::Context(std::shared_ptr<const config::Settings> initial, Identity identity,
                  std::optional<Memory> remembered)
     : settings(std::move(initial)),
-      view(settings->cluster, !settings->coordination.chroot.empty()),
+      view(settings->cluster, !settings->coordination.chroot.empty(), traits().runs_server),
       self{.identity = std::move(identity), .memory = std::move(remembered)} {}
 
 void Context::recall() {
@@ -35,7 +35,8 @@ void Context::recall() {
                   .position = newest->position,
                   .roster = newest->roster};
   restored->last->restored = true;
-  if (traits().synchronous) restored->quorum = Quorum{.primary = restored->last_active};
+  if (traits().synchronous != config::Synchronous::never)
+    restored->quorum = Quorum{.primary = restored->last_active};
 }
 
 bool Context::remembers_later_than(Epoch epoch) const {

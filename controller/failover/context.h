@@ -79,6 +79,7 @@ struct Context {
   Reason reason;
   Pledge pledge;
   std::optional<Term> restored;
+  bool in_maintenance = false;  // An operator's order is stopping the server, which is then no fault.
 };
 
 }  // namespace tanist::controller

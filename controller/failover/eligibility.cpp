@@ -15,13 +15,20 @@ std::optional<Reason> unreachability(const Context& context) {
   const AddressVerdict& address = context.address;
   // An active that nobody can follow is no worse for going on as it was.
   const bool alone = context.history().roster.empty() && context.others().empty();
-  if (!address.listening || would_resume(context) || context.is_adoptable() || alone) return std::nullopt;
+  const bool was_primary = would_resume(context) || context.is_adoptable() || may_resume_in_place(context);
+  if (!address.listening || was_primary || alone) return std::nullopt;
   if (!address.state) return Reason{Why::starting};
   if (address.state == AddressState::proved || address.state == AddressState::open) return std::nullopt;
   return Reason{.why = Why::address_unreachable, .detail = address.detail};
 }
 
 }  // namespace
+
+bool may_resume_in_place(const Context& context) {
+  const Observation& seen = context.service.seen();
+  return seen.resumable && seen.activity.empty() && context.view.active() == nullptr &&
+         (would_resume(context) || context.cluster_is_new());
+}
 
 std::optional<Reason> unfitness(const Context& context) {
   const ClusterView& view = context.view;
@@ -32,7 +39,8 @@ std::optional<Reason> unfitness(const Context& context) {
   if (context.lease_length() < config::kShortestSessionTimeout)
     return Reason{.why = Why::lease_too_short, .detail = to_text(context.lease_length())};
   if (context.service_doubt) return context.service_doubt;
-  if (const auto ailment = service.ailment()) return Reason{Why::unfit, *ailment};
+  if (const auto ailment = service.ailment(); ailment && !may_resume_in_place(context))
+    return Reason{Why::unfit, *ailment};
   if (!service.seen().denied.empty())
     return Reason{.why = Why::commands_denied, .detail = service.seen().denied};
 

@@ -8,6 +8,9 @@
 // None of these changes anything.
 namespace tanist::controller {
 
+// Its server is a primary that was shut down cleanly, and was the last. It competes as it is, since a start
+// as a standby would empty its unlogged tables.
+bool may_resume_in_place(const Context& context);
 // What rules this node out whatever the others hold. It publishes that, as `willing` and `obstacle`.
 std::optional<Reason> unfitness(const Context& context);
 // What its data, its priority or the rate limit has against it.

@@ -60,6 +60,12 @@ struct PauseAsked {
   std::string by;
 };
 
+// Answered by AnswerOperator.
+struct MaintenanceAsked {
+  std::uint64_t id = 0;
+  MaintenanceRequest request;
+};
+
 // Answered by AnswerPledge.
 struct PledgeAsked {
   std::uint64_t id = 0;
@@ -79,8 +85,8 @@ struct StopAsked {};
 
 using Event = std::variant<Tick, client::SessionStatus, EnsembleReplied, wire::WatchEvent, HealthChanged,
                            ActionFinished, Observed, LeaseLapsed, Progressed, Killed, ServiceAnswered,
-                           FencerFinished, PeerAsked, HandoverAsked, VouchAsked, PauseAsked, PledgeAsked,
-                           PledgeAnswered, Reloaded, StopAsked>;
+                           FencerFinished, PeerAsked, HandoverAsked, VouchAsked, PauseAsked, MaintenanceAsked,
+                           PledgeAsked, PledgeAnswered, Reloaded, StopAsked>;
 
 // Answered by EnsembleReplied, in the order asked.
 struct AskEnsemble {

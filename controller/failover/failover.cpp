@@ -45,6 +45,8 @@ Decision Failover::step(Instant now, const Event& event, std::time_t date) {
   peers_.advance(context_, tenure_ && !tenure_->ended() ? &*tenure_ : nullptr);
   operators_.advance(context_);
   pauses_.advance(context_);
+  maintenance_requests_.advance(context_);
+  maintenance_.advance(context_, follower_);
   strays_.advance(context_);
   describe_self();
   // Before the tenure's write, so that the others see a node's state no later than what it did.
@@ -97,6 +99,7 @@ void Failover::absorb(const Event& event) {
           [&](const HandoverAsked& asked) { operators_.add(context_, asked); },
           [&](const VouchAsked& asked) { operators_.add(context_, asked); },
           [&](const PauseAsked& asked) { pauses_.add(context_, asked); },
+          [&](const MaintenanceAsked& asked) { maintenance_requests_.add(context_, asked); },
           [&](const PledgeAsked& asked) {
             turn.emit(AnswerPledge{asked.id, give_pledge(context_, asked.request, tenure_.has_value())});
           },
@@ -135,19 +138,25 @@ void Failover::assess_service() {
   static const Observation kNothing;
   const Observation& ours = context_.service_doubt ? kNothing : seen;
   self.service = ours.role;
-  self.priority = ours.never_promote ? 0 : context_.settings->node.priority;
+  const bool delayed = ours.setup && ours.setup->delayed;
+  self.priority = ours.never_promote || delayed ? 0 : context_.settings->node.priority;
   self.tells_position = context_.settings->preset || context_.settings->hooks.position;
   self.position = context_.service_doubt ? std::nullopt : position;
   // A server that the preset runs always has a position, once it can tell what it holds.
   const bool unread = ours.has_data == true && !ours.position && context_.traits().runs_server;
   self.has_data = unread ? std::nullopt : ours.has_data;
   self.replicating = ours.replicating;
-  self.has_upstream = ours.upstream.has_value();
+  self.has_upstream = ours.upstream || ours.fed_by_stranger;
   self.upstream = ours.upstream;
   self.was_primary = ours.was_primary;
   self.durable = ours.durable;
   self.keys = ours.keys;
   self.hazardous = !ours.hazards.empty();
+  self.applied = context_.traits().runs_server ? ours.applied : std::nullopt;
+  self.resumable = ours.resumable;
+  self.archived = ours.archived;
+  self.archiving = ours.archiving;
+  if (ours.setup) self.setup = ours.setup;
   using Tenths = std::chrono::duration<std::int64_t, std::deci>;
   if (seen.hook_times.look > Duration::zero())
     self.look_time = std::chrono::floor<Tenths>(seen.hook_times.look);

@@ -11,6 +11,8 @@
 #include "controller/failover/demotion.h"
 #include "controller/failover/events.h"
 #include "controller/failover/follower.h"
+#include "controller/failover/maintenance.h"
+#include "controller/failover/maintenance_requests.h"
 #include "controller/failover/operator_desk.h"
 #include "controller/failover/pause_desk.h"
 #include "controller/failover/peer_desk.h"
@@ -83,6 +85,8 @@ class Failover {
   PeerDesk peers_;
   OperatorDesk operators_;
   PauseDesk pauses_;
+  MaintenanceRequests maintenance_requests_;
+  Maintenance maintenance_;
   StrayWatch strays_;
 
   Phase phase_;

@@ -1,12 +1,27 @@
 #include <algorithm>
 
 #include "controller/failover/failover.h"
+#include "controller/failover/setting_differences.h"
 #include "support/overloaded.h"
 
 namespace tanist::controller {
 namespace {
 
-NodeStatus describe_node(const MemberRecord& member, const Term& history) {
+ServerStatus describe_server(const Context& context, const MemberRecord& member, const NodeStatus& node) {
+  ServerStatus server{.replayed = member.applied};
+  if (member.position) server.timeline = member.position->generation;
+  if (node.lag && member.applied) server.replay_lag = *node.lag + shortfall(*member.applied, *node.position);
+  if (!member.setup) return server;
+  server.delayed = member.setup->delayed;
+  server.pending_restart = member.setup->pending_restart;
+  const std::string& active = context.history().last_active;
+  const MemberRecord* primary = active == context.self.name() ? &context.self : context.view.member(active);
+  server.synchronous = member.following && primary != nullptr && primary->setup &&
+                       std::ranges::count(primary->setup->confirmers, member.setup->application_name) > 0;
+  return server;
+}
+
+NodeStatus describe_node(const Context& context, const MemberRecord& member, const Term& history) {
   NodeStatus node{.node = member.name(),
                   .address = member.identity.address,
                   .status = member.identity.status,
@@ -14,10 +29,10 @@ NodeStatus describe_node(const MemberRecord& member, const Term& history) {
                   .health = member.health,
                   .priority = member.priority,
                   .following = member.following};
-  if (!member.position) return node;
-  node.position = member.position->offset;
+  if (member.position) node.position = member.position->offset;
   const std::optional<std::int64_t> held = member.apart ? std::nullopt : share_of(history, member.position);
   if (member.role != Role::active && held) node.lag = shortfall(*held, history.position->offset);
+  if (context.traits().runs_server) node.server = describe_server(context, member, node);
   return node;
 }
 
@@ -70,7 +85,7 @@ Status Failover::status() const {
   const Term& history = tenure_ && tenure_->won() ? tenure_->term() : view.history();
   const Instant now = context_.turn.now();
   Status status{.cluster = context_.settings->cluster,
-                .self = describe_node(context_.self, history),
+                .self = describe_node(context_, context_.self, history),
                 .reason = sentence(context_.reason),
                 .epoch = std::max(history.epoch(), context_.history().epoch()),
                 .connected = view.connected(),
@@ -93,9 +108,11 @@ Status Failover::status() const {
       status.standby_until = now + context_.lease_length();
   }
 
-  for (const MemberRecord* other : context_.others()) status.nodes.push_back(describe_node(*other, history));
+  for (const MemberRecord* other : context_.others())
+    status.nodes.push_back(describe_node(context_, *other, history));
   status.nodes.push_back(status.self);
   std::ranges::sort(status.nodes, {}, &NodeStatus::node);
+  status.differing_settings = setting_differences(context_.view.members());
   return status;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "controller/failover/eligibility.h"
+
 namespace tanist::controller {
 namespace {
 
@@ -21,6 +23,20 @@ bool must_not_be_active(Context& context, bool registered, Instant began_at) {
   if (context.self.memory) return ours || context.turn.reached(began_at + context.lease_length());
   const bool locked_by_other = view.lock.exists() && view.lock.stat().ephemeral_owner != view.session().id;
   return registered && view.settled() && (!context.cluster_is_new() || locked_by_other);
+}
+
+Cloning plan_cloning(const Context& context, const Breadcrumb& active) {
+  Cloning cloning;
+  for (const MemberRecord* other : context.others()) {
+    if (other->name() == active.holder.node && other->setup) cloning.wal_dir = other->setup->wal_dir;
+    const NodeNote* note = context.history().note_on(other->name());
+    const bool sound =
+        other->following && other->willing && other->priority > 0 && note != nullptr && !note->lagging;
+    if (!sound || !context.traits().clones_from_standby) continue;
+    cloning.standby = other->name();
+    cloning.standby_address = other->identity.address;
+  }
+  return cloning;
 }
 
 }  // namespace
@@ -67,7 +83,14 @@ void Follower::advance(Context& context, bool registered) {
       stopped || seen.loading || (context.settings->preset && seen.role == ServiceRole::unknown);
   if (unread && !context.traits().runs_server) return;
 
+  if (context.in_maintenance) return;
+  if (!seen.stranded.empty()) {
+    if (!action_ && (kind_ != Action::shut_down || retry_.over(context.turn)))
+      start(context, Action::shut_down, nullptr);
+    return;
+  }
   if (active != nullptr) return follow(context, *active);
+  if (may_resume_in_place(context)) return;
   if (stopped ? seen.activity.empty() && seen.has_data.value_or(true)
               : seen.upstream && context.self.memory) {
     // Otherwise an old active that came back empty would have its replicas copy that. A stopped server is
@@ -84,6 +107,7 @@ void Follower::forget() {
   Follower fresh;
   fresh.saver_ = std::move(saver_);
   fresh.began_at_ = began_at_;
+  fresh.failures_ = failures_;
   fresh.first_version_ = first_version_;
   *this = std::move(fresh);
 }
@@ -166,7 +190,11 @@ void Follower::start(Context& context, Action action, const Breadcrumb* active) 
     leader_ = active->holder;
     context.turn.announce({Why::repointing, active->holder.node});
     const Upstream upstream{active->holder.node, active->holder.address};
-    action_ = context.turn.run(RunAction{.action = action, .epoch = epoch, .upstream = upstream});
+    action_ = context.turn.run(RunAction{
+        .action = action, .epoch = epoch, .upstream = upstream, .cloning = plan_cloning(context, *active)});
+  } else if (action == Action::shut_down) {
+    context.turn.announce({.why = Why::restarting_service, .detail = context.service.seen().stranded});
+    action_ = context.turn.run(RunAction{.action = action, .epoch = epoch});
   } else {
     const bool stopped = context.service.seen().role == ServiceRole::stopped;
     context.turn.announce({stopped ? Why::starting_service : Why::detaching});
@@ -182,6 +210,7 @@ void Follower::collect(Context& context) {
   // Also after a success, so that an action which does not take is not repeated at full speed.
   if (!finished->ok || kind_ != Action::demote) retry_.failed(context.turn.now());
   if (finished->ok) return;
+  ++failures_;
   // A preset that saves within its follow.
   const std::optional<SavedData>& saved = finished->observation.saved;
   if (kind_ == Action::follow && saved && saved->outcome == SavedData::Outcome::failed &&
@@ -190,6 +219,7 @@ void Follower::collect(Context& context) {
   }
   const char* task = kind_ == Action::demote                               ? "demote the service"
                      : kind_ == Action::follow                             ? "follow the active"
+                     : kind_ == Action::shut_down                          ? "restart the service"
                      : context.service.seen().role == ServiceRole::stopped ? "start the service"
                                                                            : "detach the service";
   context.explain({Why::action_failed, task, finished->detail});

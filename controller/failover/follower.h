@@ -17,6 +17,8 @@ class Follower {
   void forget();
 
   [[nodiscard]] bool busy() const { return static_cast<bool>(action_); }
+  // How many of its actions have failed so far.
+  [[nodiscard]] int failures() const { return failures_; }
   [[nodiscard]] bool follows(const Context& context, const Breadcrumb& active) const;
   [[nodiscard]] Reason standing(const Context& context, const Breadcrumb& active) const;
 
@@ -36,6 +38,7 @@ class Follower {
   Identity leader_;
   bool followed_ = false;
   bool well_ = false;
+  int failures_ = 0;
   BackOff retry_;
   std::optional<Instant> began_at_;
   std::optional<Instant> leaderless_since_;

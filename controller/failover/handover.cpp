@@ -1,5 +1,6 @@
 #include "controller/failover/handover.h"
 
+#include <algorithm>
 #include <tuple>
 
 #include <fmt/core.h>
@@ -114,6 +115,12 @@ std::optional<Handover::Outcome> Handover::pick_successor(Context& context, Tenu
     }
   }
   if (best == nullptr) return Outcome{.obstacle = "no other node is healthy and may be promoted"};
+  const auto report = std::ranges::find(context.self.reports, best->name(), &AddressReport::node);
+  if (report != context.self.reports.end() && report->state == AddressState::open &&
+      !report->detail.empty() && !wish_.allow_data_loss && wish_.id != kStopWish) {
+    return Outcome{.obstacle = fmt::format("no standby could follow {}, which refuses the login: {}",
+                                           best->name(), report->detail)};
+  }
 
   const bool ready = has_caught_up(*best) && (best->priority == top_priority ||
                                               context.turn.reached(began_at_ + tenure.lease().length() / 4));

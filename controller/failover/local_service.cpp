@@ -41,8 +41,8 @@ void LocalService::assess(Turn& turn, const config::Settings& settings) {
   health_ = strain_ && (failing || hidden) ? *strain_ : checks_;
   if (!seen_.fault.empty()) health_ = {State::unhealthy, seen_.fault};
 
-  const bool behind =
-      seen_.applied && !seen_.awaits_log && seen_.position && *seen_.applied < seen_.position->offset;
+  const bool behind = seen_.applied && !seen_.waits_for_readers && seen_.position &&
+                      *seen_.applied < seen_.whole.value_or(seen_.position->offset);
   if (std::exchange(applied_, behind ? seen_.applied : std::nullopt) != applied_) applied_at_ = turn.now();
   replay_stalled_ = behind && turn.reached(applied_at_ + settings.failover.max_delay);
 }
@@ -73,6 +73,7 @@ std::optional<std::string> LocalService::ailment() const {
     return seen_.has_data.value_or(true) ? "is not running" : "has no data, and no active to clone it from";
   }
   if (seen_.loading) return "is loading its data";
+  if (!seen_.stranded.empty()) return "must be restarted: " + seen_.stranded;
   if (seen_.strain != Strain::none && seen_.role == ServiceRole::unknown)
     return "cannot be asked its role: " + seen_.strain_cause;
   // A degraded active is better than none.

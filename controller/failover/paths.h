@@ -19,6 +19,7 @@ struct Paths {
   std::string handover = scope + "/handover";
   std::string vouch = scope + "/vouch";
   std::string pause = scope + "/pause";
+  std::string maintenance = scope + "/maintenance";
   std::string history = scope + "/history";
 };
 

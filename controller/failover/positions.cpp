@@ -48,6 +48,12 @@ bool has_reached(const std::optional<Position>& position, const std::optional<Po
   return !target || (position && shared_offset(*position, *target) >= target->offset);
 }
 
+std::optional<Position> promotable_position(const Observation& seen) {
+  std::optional<Position> position = seen.position;
+  if (position && seen.whole) position->offset = *seen.whole;
+  return position;
+}
+
 Position traced(const Position& position, const Position& earlier, const Position& reference) {
   if (shared_offset(position, reference)) return position;
   const bool same = position.lineage == earlier.lineage;

@@ -20,6 +20,9 @@ bool has_reached(const std::optional<Position>& position, const std::optional<Po
 // Whether it lies before the reference on the same lineage, which only a loss of data explains in an active.
 bool has_fallen(const std::optional<Position>& position, const std::optional<Position>& reference);
 
+// What a promotion must keep. No promotion can keep part of a record.
+std::optional<Position> promotable_position(const Observation& seen);
+
 // A service names one parent, and forgets even that when it restarts. If that loses its tie to the reference,
 // this restores the tie from an earlier position of the same service.
 Position traced(const Position& position, const Position& earlier, const Position& reference);

@@ -45,13 +45,16 @@ Prospects Failover::prospects() const {
   const Term& history = context_.history();
   const Breadcrumb* active = context_.view.active();
   const Ranking ranking = context_.ranking_without(history, active != nullptr ? active->holder.node : "");
+  const MemberRecord* primary = context_.view.member(history.last_active);
   Prospects prospects{.obstacle = obstacle_to_succeeding(ranking),
                       .weakness = active != nullptr ? weakness(*active) : std::nullopt,
                       .recent_failovers = context_.promotions.recent(context_.turn.now()),
                       .own_lease = context_.lease_length(),
                       .own_look = context_.self.look_time,
-                      .synchronous = history.quorum.has_value(),
+                      .synchronous = history.quorum && !(primary != nullptr && primary->setup &&
+                                                         primary->setup->commits_never_wait),
                       .address_fault = context_.address.detail,
+                      .login_refused = context_.address.state == AddressState::open,
                       .service = context_.service.seen()};
 
   std::vector<const MemberRecord*> members = context_.view.members();

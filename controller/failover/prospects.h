@@ -24,8 +24,9 @@ struct Prospects {
   Duration active_overrun{};
   Duration slowest_look{};  // Of any node's hooks.
   Duration own_look{};
-  bool synchronous = false;   // A successor is proved to hold every acknowledged write.
-  std::string address_fault;  // Why node.address does not lead to the service, as a clause.
+  bool synchronous = false;    // A successor is proved to hold every acknowledged write.
+  std::string address_fault;   // Why node.address does not lead to the service, as a clause.
+  bool login_refused = false;  // It leads there, and the fault is one of a password.
   Observation service;
 };
 

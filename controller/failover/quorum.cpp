@@ -16,7 +16,8 @@ class Witnesses {
 
   [[nodiscard]] std::optional<Position> position_of(const std::string& node) const {
     const auto found = std::ranges::find(members_, node, &MemberRecord::name);
-    if (found == members_.end() || (*found)->service != ServiceRole::standby) return std::nullopt;
+    if (found == members_.end()) return std::nullopt;
+    if ((*found)->service != ServiceRole::standby && !(*found)->resumable) return std::nullopt;
     return poll_.empty() || (*found)->answered == poll_ ? (*found)->position : std::nullopt;
   }
 

@@ -196,7 +196,7 @@ std::strong_ordering Ranking::merit(const MemberRecord& left, const MemberRecord
                       beyond && is_on_last_promotion(member),  // Writes that a client was told of ...
                       beyond,                                  // ... and how many.
                       member.has_data.value_or(true) || held.has_value(), !member.hazardous,
-                      member.health == healthcheck::State::healthy, member.priority);
+                      member.health == healthcheck::State::healthy || member.resumable, member.priority);
   };
   return key(left) <=> key(right);
 }

@@ -11,6 +11,8 @@ namespace {
 
 constexpr Duration kRetryInterval = 1s;
 constexpr Duration kRecheckInterval = 3s;
+// Each such call starts two backends.
+constexpr Duration kLoginRecheckInterval = 6s;
 // A bare connection counts as an error with some servers, and MySQL bans a host for a hundred of those.
 constexpr Duration kRareRecheckInterval = 24h;
 // Calls grow with the square of the cluster's size.
@@ -32,14 +34,16 @@ std::optional<AddressReport> try_address(Context& context, const MemberRecord& m
   const std::string& run = member.run();
   const AddressProbes::Result* last = context.probes.latest(address, run);
   const bool good = last != nullptr && is_good(state_of(last->sighting, member.instance));
-  const Duration interval = !good                      ? kRetryInterval
-                            : context.settings->preset ? kRecheckInterval
-                                                       : kRareRecheckInterval;
+  const Duration interval = !good                          ? kRetryInterval
+                            : context.traits().runs_server ? kLoginRecheckInterval
+                            : context.settings->preset     ? kRecheckInterval
+                                                           : kRareRecheckInterval;
   const AddressProbes::Result* result = context.probes.watch(context.turn, address, run, interval);
   if (result == nullptr) return std::nullopt;
   const AddressState state = state_of(result->sighting, member.instance);
-  return AddressReport{member.name(), run, state,
-                       state == AddressState::unreachable ? result->sighting.detail : ""};
+  return AddressReport{
+      member.name(), run, state,
+      state == AddressState::unreachable || result->sighting.login_refused ? result->sighting.detail : ""};
 }
 
 }  // namespace
@@ -99,6 +103,8 @@ AddressVerdict Reachability::judge(const Context& context, const std::optional<A
     return {best->state, fmt::format("{} finds another server at {}", reporter, address)};
   if (best->state == AddressState::unreachable)
     return {best->state, fmt::format("{} cannot use {}: {}", reporter, address, best->detail)};
+  if (!best->detail.empty())
+    return {best->state, fmt::format("{} cannot log in at {}: {}", reporter, address, best->detail)};
   return {best->state};
 }
 

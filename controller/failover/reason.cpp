@@ -115,6 +115,8 @@ constexpr std::array<Wording, kWhyCount> kWordings{{
     {Why::detaching, "detaching",
      "Detaching the service from its upstream, because nothing shows that the active is there."},
     {Why::starting_service, "starting_service", "Starting the service as a standby, because it is stopped."},
+    {Why::restarting_service, "restarting_service", "Restarting the service, because {1}."},
+    {Why::reinitializing, "reinitializing", "Replacing the data with a new clone, because {1}."},
     {Why::rejoining, "rejoining", "Standing by, because {0} is the active; the service here {1}."},
     {Why::action_failed, "action_failed", "Could not {0}, because {1}; trying again later.", kTrouble},
     {Why::data_saved, "data_saved", "Following {0} erases data that it may lack, so a copy is in {1}.",
@@ -163,6 +165,13 @@ constexpr std::array<Wording, kWhyCount> kWordings{{
      "Holding writes back, because neither the ensemble nor any standby answers.", kTrouble},
     {Why::writes_resumed, "writes_resumed",
      "Taking writes again, because the ensemble or a standby answers."},
+    {Why::acknowledging_alone, "acknowledging_alone",
+     "Acknowledging commits alone, because no standby streams; none is promoted until it has caught up.",
+     kTrouble},
+    {Why::synchronous_again, "synchronous_again", "Commits wait for a standby, because {0} has caught up."},
+    {Why::resuming_in_place, "resuming_in_place",
+     "Starting the service again as the primary, because it was shut down cleanly while this node held the "
+     "lock."},
     {Why::failsafe, "failsafe",
      "Active in epoch {1} in failsafe mode, because the ensemble confirms nothing and every other node "
      "pledges not to take over.",

@@ -53,6 +53,8 @@ enum class Why {
   repointing,
   detaching,
   starting_service,
+  restarting_service,
+  reinitializing,
   rejoining,
   action_failed,
   data_saved,
@@ -80,6 +82,9 @@ enum class Why {
   no_fit_successor,
   holding_writes,
   writes_resumed,
+  acknowledging_alone,
+  synchronous_again,
+  resuming_in_place,
   // In failsafe mode.
   failsafe,
   no_pledge,

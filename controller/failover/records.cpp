@@ -154,6 +154,7 @@ void fields(Term& record, Visit& visit) {
   visit("closed", record.closed);
   visit("ancestors", record.ancestors);
   visit("notes", record.notes);
+  visit("archived", record.archived);
 }
 
 template <typename Visit>
@@ -169,6 +170,33 @@ template <typename Visit>
 void fields(StateFile& record, Visit& visit) {
   visit("home", record.home);
   visit("memory", record.memory);
+}
+
+template <typename Visit>
+void fields(ServerSetup& record, Visit& visit) {
+  visit("application_name", record.application_name);
+  visit("settings", record.settings);
+  visit("pending_restart", record.pending_restart);
+  visit("lowers_limits", record.lowers_limits);
+  visit("raises_limits", record.raises_limits);
+  visit("delayed", record.delayed);
+  visit("own_standby_names", record.own_standby_names);
+  visit("commits_never_wait", record.commits_never_wait);
+  visit("failover_slots", record.failover_slots);
+  visit("wal_dir", record.wal_dir);
+  visit("confirmers", record.confirmers);
+}
+
+template <typename Visit>
+void fields(MaintenanceRecord& record, Visit& visit) {
+  visit("id", record.id);
+  visit("node", record.node);
+  visit("reinit", record.reinit);
+  visit("before_primary", record.before_primary);
+  visit("by", record.by);
+  visit("taken_by", record.taken_by);
+  visit("done", record.done);
+  visit("outcome", record.outcome);
 }
 
 template <typename Visit>
@@ -205,6 +233,11 @@ void fields(MemberRecord& record, Visit& visit) {
   visit("fingerprint", record.fingerprint);
   visit("look_ms", record.look_time);
   visit("reports", record.reports);
+  visit("applied", record.applied);
+  visit("resumable", record.resumable);
+  visit("archived", record.archived);
+  visit("archiving", record.archiving);
+  visit("setup", record.setup);
 }
 
 template <typename Visit>
@@ -373,6 +406,7 @@ TANIST_STORED_RECORD(MemberRecord);
 TANIST_STORED_RECORD(HandoverRecord);
 TANIST_STORED_RECORD(VouchRecord);
 TANIST_STORED_RECORD(PauseRecord);
+TANIST_STORED_RECORD(MaintenanceRecord);
 TANIST_STORED_RECORD(HistoryRecord);
 
 }  // namespace tanist::controller

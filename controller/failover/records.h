@@ -122,6 +122,7 @@ struct Term {
   bool closed = false;              // last_active took no write after `position`.
   std::vector<Ancestor> ancestors;  // Newest first.
   std::vector<NodeNote> notes;
+  std::optional<Position> archived;  // As in Observation, along `position` and its ancestors.
 
   [[nodiscard]] bool lists(const std::string& node) const { return std::ranges::count(roster, node) > 0; }
   [[nodiscard]] const NodeNote* note_on(const std::string& node) const {
@@ -161,7 +162,7 @@ struct AddressReport {
   std::string node;
   std::string run;  // As MemberRecord::run() was when it asked.
   AddressState state{};
-  std::string detail;
+  std::string detail;  // Why it is unreachable, or why one that is open refused the login.
 
   bool operator==(const AddressReport&) const = default;
 };
@@ -199,6 +200,12 @@ struct MemberRecord {
   std::string fingerprint;  // Empty until its address is proved to lead to its service.
   Duration look_time{};     // How long its hooks take to tell a position, in whole tenths of a second.
   std::vector<AddressReport> reports;
+  // These are as in Observation.
+  std::optional<std::int64_t> applied;
+  bool resumable = false;
+  std::optional<Position> archived;
+  bool archiving = false;
+  std::optional<ServerSetup> setup;
 
   [[nodiscard]] const std::string& name() const { return identity.node; }
   // Changes when its service restarts, or else its sidecar.
@@ -221,6 +228,19 @@ struct VouchRecord {
   Epoch epoch{};
   std::string by;
   std::string at;
+};
+
+// An operator's order for the server of one node. That node adds the last three fields.
+struct MaintenanceRecord {
+  std::string id;
+  std::string node;
+  bool reinit = false;  // Otherwise it is a restart.
+  // The primary's restart is to follow, so one that would gain nothing until then is left out.
+  bool before_primary = false;
+  std::string by;
+  std::string taken_by;  // The process of the sidecar that carries it out.
+  std::optional<bool> done;
+  std::string outcome;  // A sentence.
 };
 
 // The cluster is paused while this exists.

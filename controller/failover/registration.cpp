@@ -17,6 +17,9 @@ bool is_urgent(MemberRecord record, const MemberRecord& written, const std::opti
     record.keys = written.keys;
     record.replicating = written.replicating;
   }
+  record.applied = written.applied;
+  record.archived = written.archived;
+  record.setup = written.setup;
   if (!record.willing && record.service == ServiceRole::stopped) {
     record.answered = written.answered;
     record.fingerprint = written.fingerprint;

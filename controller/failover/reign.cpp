@@ -13,14 +13,6 @@ Duration overrun(const Context& context) {
   return context.service.seen().killable ? Duration::zero() : context.settings->hooks.timeout;
 }
 
-std::optional<Position> winning_position(const Context& context) {
-  const Observation& seen = context.service.seen();
-  std::optional<Position> position = seen.position;
-  // What such a server has received may end in half a record, which no promotion can keep.
-  if (position && seen.applied && context.traits().runs_server) position->offset = *seen.applied;
-  return position;
-}
-
 }  // namespace
 
 Reign::Reign(Context& context, Tenure& tenure, bool adopting)
@@ -29,7 +21,7 @@ Reign::Reign(Context& context, Tenure& tenure, bool adopting)
       instance_(context.service.seen().instance) {
   // An override also gives up on the nodes that are gone.
   if (context.ranking(tenure.term()).forced(context.self)) tenure.writer().forget_nodes();
-  record(context, tenure, winning_position(context));
+  record(context, tenure, promotable_position(context.service.seen()));
 }
 
 bool Reign::serving() const {
@@ -67,17 +59,37 @@ std::optional<Reign::End> Reign::advance(Context& context, Tenure& tenure, bool 
   }
   if (restarted(context)) return End{{Why::service_restarted}};
   if (serving()) {
+    if (!stopping && resume_in_place(context, tenure)) return std::nullopt;
     if (auto reason = trouble(context, tenure.term())) return End{*reason};
     keep_records(context, tenure);
     hold_.advance(context, tenure);
     if (handover_) health_.watch_for_restart(context);
     drop_needless_handover(context, tenure);
-    if (!handover_ && !stopping) {
+    if (context.in_maintenance) return std::nullopt;
+    if (context.service.healthy()) well_by_ = Instant::min();
+    if (!handover_ && !stopping && context.turn.reached(well_by_)) {
       if (auto end = weigh_health(context, tenure); end || stage_ != Stage::serving) return end;
     }
   }
   if (parting_ || (stopping && !handover_ && context.view.paused())) return step_aside(context, tenure);
   return hand_over(context, tenure, stopping);
+}
+
+// As after `pg_ctl restart`. To move the role would gain nothing, and empty the unlogged tables.
+bool Reign::resume_in_place(Context& context, Tenure& tenure) {
+  const Observation& seen = context.service.seen();
+  if (!seen.resumable || !has_reached(seen.position, tenure.term().position)) return false;
+  if (handover_) {
+    refusal_ = std::exchange(handover_, std::nullopt)->wish();
+    refusal_->refusal = "its service was restarted meanwhile";
+  }
+  const Reason reason{Why::resuming_in_place};
+  context.explain(reason);
+  note_cause(tenure.writer().change(), reason.why, cause_of(reason));
+  tenure.writer().begin_drain();
+  tenure.writer().end_drain(seen.position);
+  record(context, tenure, seen.position);
+  return true;
 }
 
 std::optional<Reign::End> Reign::weigh_health(Context& context, Tenure& tenure) {
@@ -116,7 +128,7 @@ std::optional<Reign::End> Reign::promote(Context& context, Tenure& tenure) {
     context.service.arm(context.turn, term.epoch(), tenure.lease());
     if (!adopting_) {
       context.explain({.why = Why::promoting, .detail = epoch_text(term.epoch())});
-      promotion_ = context.turn.run(promotion_of(term));
+      promotion_ = context.turn.run(promotion_of(context, term));
     }
     stage_ = Stage::promoting;
   }
@@ -127,10 +139,7 @@ std::optional<Reign::End> Reign::promote(Context& context, Tenure& tenure) {
     if (!held && proved_ && !std::exchange(asked_again_, true))
       promotion_ = context.service.look(context.turn);
   }
-  // A server that was stopped for a handover has yet to pass its checks again.
-  if (promotion_) well_by_ = context.turn.now() + context.settings->hooks.timeout;
-  const bool rising = refusal_ && context.traits().runs_server && !context.service.healthy();
-  if (!promotion_ && (!rising || context.turn.reached(well_by_))) begin_serving(context, tenure);
+  if (!promotion_) begin_serving(context, tenure);
   return std::nullopt;
 }
 
@@ -142,6 +151,9 @@ bool Reign::restarted(const Context& context) const {
 void Reign::begin_serving(Context& context, Tenure& tenure) {
   const Term& term = tenure.term();
   stage_ = Stage::serving;
+  // A server that the promotion has started, or opened, has yet to pass its checks.
+  if (context.traits().runs_server && !context.service.healthy())
+    well_by_ = context.turn.now() + time_to_recover(context.settings->health);
   instance_ = context.service.instance();
   const std::string from = term.last_active;
   // A position that could not be read just now is at least the one that won.

@@ -42,6 +42,7 @@ class Reign {
   void begin_serving(Context& context, Tenure& tenure);
   std::optional<Reason> trouble(const Context& context, const Term& term) const;
   void keep_records(Context& context, Tenure& tenure);
+  bool resume_in_place(Context& context, Tenure& tenure);
   std::optional<End> weigh_health(Context& context, Tenure& tenure);
   void drop_needless_handover(Context& context, Tenure& tenure);
   std::optional<End> hand_over(Context& context, Tenure& tenure, bool stopping);
@@ -57,7 +58,7 @@ class Reign {
   Pending<ActionFinished> promotion_;
   bool asked_again_ = false;  // For a position that the promotion did not tell.
   ActionDeadline action_deadline_;
-  Instant well_by_;
+  Instant well_by_ = Instant::min();  // Ill health counts only from then on.
   Failsafe failsafe_;
   StandbyWatch standbys_;
   WriteHold hold_;

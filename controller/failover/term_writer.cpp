@@ -120,6 +120,8 @@ void TermWriter::move_position(const Position& position, std::optional<std::int6
     limit_to(note.held, shared);
     limit_to(note.ceiling, shared);
   }
+  if (!shared) term_.archived.reset();
+  if (term_.archived) term_.archived->offset = std::min(term_.archived->offset, *shared);
   term_.position = position;
 }
 
@@ -142,10 +144,20 @@ void TermWriter::note_node(NodeNote note) {
   check();
 }
 
-Ticket TermWriter::set_quorum(Quorum quorum) {
-  TANIST_ASSERT(term_.serving && term_.quorum && std::ranges::is_sorted(quorum.standbys));
+Ticket TermWriter::set_quorum(std::optional<Quorum> quorum) {
+  TANIST_ASSERT(term_.serving && (!quorum || std::ranges::is_sorted(quorum->standbys)));
   term_.quorum = std::move(quorum);
   return flush();
+}
+
+void TermWriter::note_archived(const std::optional<Position>& archived) {
+  TANIST_ASSERT(term_.serving);
+  if (!archived) return term_.archived.reset();
+  const std::optional<std::int64_t> shared = share_of(term_, archived);
+  if (!shared) return;
+  const Position known = term_.archived.value_or(Position{});
+  term_.archived = {.offset = std::max(known.offset, std::min(*shared, term_.position->offset)),
+                    .generation = std::max(known.generation, archived->generation)};
 }
 
 Ticket TermWriter::begin_drain() {

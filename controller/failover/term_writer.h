@@ -58,7 +58,10 @@ class TermWriter {
   void amend_breadcrumb(Breadcrumb breadcrumb);
   // Also puts the node on the roster, if there is room.
   void note_node(NodeNote note);
-  Ticket set_quorum(Quorum quorum);
+  // With none, replication is not ours to make synchronous.
+  Ticket set_quorum(std::optional<Quorum> quorum);
+  // The record only moves on. With none, there is no archive.
+  void note_archived(const std::optional<Position>& archived);
 
   // Stepping down.
   Ticket begin_drain();

@@ -40,8 +40,15 @@ Task task_for(const RunAction& request) {
       return {TaskKind::save, request.epoch};
     case Action::drain:
       return {TaskKind::drain, request.epoch};
+    case Action::shut_down:
+      return {TaskKind::shut_down, request.epoch};
     case Action::follow:
-      return {TaskKind::follow, request.epoch, request.upstream->node, request.upstream->address};
+    case Action::discard:
+      return {.kind = request.action == Action::follow ? TaskKind::follow : TaskKind::discard,
+              .epoch = request.epoch,
+              .active_node = request.upstream->node,
+              .active_address = request.upstream->address,
+              .cloning = request.cloning};
     default:
       TANIST_ASSERT(request.action == Action::detach);
       return {TaskKind::detach, request.epoch};
@@ -269,7 +276,9 @@ void GuardLogic::start_job() {
 
 std::string GuardLogic::refusal(const RunAction& request) const {
   if (demotion_) return "a demotion is still unconfirmed";
-  if (request.action == Action::follow && !request.upstream) return "there is no active to follow";
+  const bool needs_upstream = request.action == Action::follow || request.action == Action::discard;
+  if (needs_upstream && !request.upstream) return "there is no active to follow";
+  if (request.action == Action::discard && grant_) return "this node holds the lease";
   // A grant that had run out would have begun a demotion by now.
   if (request.action == Action::promote && (!grant_ || grant_->epoch != request.epoch)) {
     return fmt::format("the guard holds no lease for epoch {}", static_cast<std::int64_t>(request.epoch));

@@ -23,16 +23,6 @@ constexpr int kMaxRestartSteps = 10;
 // A guard that lasted this long is replaced at once.
 constexpr Duration kSteadyLife = 5s;
 
-void take_credentials(config::Preset& preset, const config::Preset& from) {
-  if (preset.index() != from.index()) return;
-  std::visit(
-      [](auto& ours, const auto& theirs) {
-        ours.user = theirs.user;
-        ours.password = theirs.password;
-      },
-      preset, from);
-}
-
 }  // namespace
 
 GuardSupervisor::GuardSupervisor(const config::Settings& settings)
@@ -105,7 +95,8 @@ void GuardSupervisor::on_reload(const GuardSettings& settings) {
   service.hooks = settings.service.hooks;
   service.handover_timeout = settings.service.handover_timeout;
   service.max_saved_bytes = settings.service.max_saved_bytes;
-  if (service.preset && settings.service.preset) take_credentials(*service.preset, *settings.service.preset);
+  if (service.preset && settings.service.preset)
+    config::take_logins(*service.preset, *settings.service.preset);
   settings_.look_interval = settings.look_interval;
   tell(settings_);
 }

@@ -25,8 +25,6 @@ TANIST_GUARD_FIELDS(Endpoint, host, port)
 TANIST_GUARD_FIELDS(Command, argv, directory)
 TANIST_GUARD_FIELDS(config::Hooks, timeout, promote, demote, kill, follow, role, position, notify)
 TANIST_GUARD_FIELDS(config::Redis, address, unix_socket, user, password)
-TANIST_GUARD_FIELDS(config::Postgresql, data_dir, bin_dir, config_file, port, user, password, synchronous,
-                    reclone)
 TANIST_GUARD_FIELDS(config::Watchdog, mode, device)
 TANIST_GUARD_FIELDS(config::VirtualIp, address, prefix, interface)
 TANIST_GUARD_FIELDS(GuardSettings, service, state_dir, look_interval, log_level, watchdog, virtual_ip,
@@ -34,15 +32,21 @@ TANIST_GUARD_FIELDS(GuardSettings, service, state_dir, look_interval, log_level,
 TANIST_GUARD_FIELDS(Position, lineage, offset, parent, branch, generation)
 TANIST_GUARD_FIELDS(Observation, role, instance, position, has_data, upstream, replicating, loading, killable,
                     local, closed, was_primary, activity, strain, strain_cause, fault, fingerprint, denied,
-                    never_promote, durable, keys, would_evict, applied, awaits_log, replicas, link_error,
-                    hazards, saved, hook_times)
+                    never_promote, durable, keys, would_evict, applied, whole, waits_for_readers, replicas,
+                    link_error, hazards, saved, hook_times, resumable, fed_by_stranger, stranded, confirmed,
+                    archived, archiving, setup, notices)
+TANIST_GUARD_FIELDS(Notice, code, text)
+TANIST_GUARD_FIELDS(ServerSetup, application_name, settings, pending_restart, lowers_limits, raises_limits,
+                    delayed, own_standby_names, commits_never_wait, failover_slots, wal_dir, confirmers)
 TANIST_GUARD_FIELDS(SavedData, id, outcome, path, bytes, cause)
 TANIST_GUARD_FIELDS(HookTimes, look, demote, slowest)
 TANIST_GUARD_FIELDS(Upstream, node, address)
 TANIST_GUARD_FIELDS(Arm, epoch, demote_at, kill_at, ends_at, lease)
-TANIST_GUARD_FIELDS(Keep, node, held)
-TANIST_GUARD_FIELDS(Arrangement, keeps, synchronous, generation)
-TANIST_GUARD_FIELDS(RunAction, id, action, epoch, upstream, arrangement)
+TANIST_GUARD_FIELDS(Keep, node, held, successor)
+TANIST_GUARD_FIELDS(Arrangement, active, keeps, synchronous, covered, generation, archive_in_use, archived,
+                    failover_slots)
+TANIST_GUARD_FIELDS(Cloning, standby, standby_address, wal_dir)
+TANIST_GUARD_FIELDS(RunAction, id, action, epoch, upstream, arrangement, cloning)
 TANIST_GUARD_FIELDS(ActionFinished, id, ok, detail, observation)
 TANIST_GUARD_FIELDS(Observed, observation)
 TANIST_GUARD_FIELDS(LeaseLapsed, epoch)
@@ -53,12 +57,35 @@ TANIST_GUARD_FIELDS(Daemons, groups)
 TANIST_GUARD_FIELDS(Handoff, process, promotion_in_doubt)
 #undef TANIST_GUARD_FIELDS
 
-// Those that are stored.
+// These two have fields that no demotion needs, and that are not stored. They come second.
 template <typename T>
   requires std::same_as<std::remove_const_t<T>, ServiceSettings>
-auto fields_of(T& value) {
+auto split_fields_of(T& value) {
   auto& [cluster, node, hooks, preset, handover_timeout, address, state_dir, max_saved_bytes] = value;
-  return std::tie(cluster, node, hooks, preset, handover_timeout, address, state_dir);
+  return std::pair(std::tie(cluster, node, hooks, preset, handover_timeout, address, state_dir),
+                   std::tie(max_saved_bytes));
+}
+
+template <typename T>
+  requires std::same_as<std::remove_const_t<T>, config::Postgresql>
+auto split_fields_of(T& value) {
+  auto& [data_dir, bin_dir, config_file, port, user, password, synchronous, reclone, replication_user,
+         replication_password, sslmode, ca_file, clone_command, clone_from_standby] = value;
+  return std::pair(
+      std::tie(data_dir, bin_dir, config_file, port, user, password, synchronous, reclone),
+      std::tie(replication_user, replication_password, sslmode, ca_file, clone_command, clone_from_standby));
+}
+
+template <typename T, typename Visit>
+void each_field(T& value, bool stored, Visit visit) {
+  const auto visit_all = [&](auto&... field) { (visit(field), ...); };
+  if constexpr (requires { split_fields_of(value); }) {
+    const auto [always, unless_stored] = split_fields_of(value);
+    std::apply(visit_all, always);
+    if (!stored) std::apply(visit_all, unless_stored);
+  } else {
+    std::apply(visit_all, fields_of(value));
+  }
 }
 
 template <typename T>
@@ -71,11 +98,6 @@ struct MessageWriter {
   void put(const std::string& value) { out.buffer(value); }
   void put(GuardPing /*empty*/) {}
   void put(KillHeard /*empty*/) {}
-
-  void put(const ServiceSettings& value) {
-    put_fields(value);
-    if (!stored) put(value.max_saved_bytes);
-  }
 
   template <typename T>
   void put(const std::optional<T>& value) {
@@ -98,12 +120,7 @@ struct MessageWriter {
   template <typename T>
     requires std::is_class_v<T>
   void put(const T& value) {
-    put_fields(value);
-  }
-
-  template <typename T>
-  void put_fields(const T& value) {
-    std::apply([this](const auto&... field) { (this->put(field), ...); }, fields_of(value));
+    each_field(value, stored, [this](const auto& field) { this->put(field); });
   }
 
   ByteWriter out;
@@ -120,11 +137,6 @@ struct MessageReader {
   void get(std::string& value) { value = in.buffer(); }
   void get(GuardPing& /*empty*/) {}
   void get(KillHeard& /*empty*/) {}
-
-  void get(ServiceSettings& value) {
-    get_fields(value);
-    if (!stored) get(value.max_saved_bytes);
-  }
 
   template <typename T>
   void get(std::optional<T>& value) {
@@ -147,12 +159,7 @@ struct MessageReader {
   template <typename T>
     requires std::is_class_v<T>
   void get(T& value) {
-    get_fields(value);
-  }
-
-  template <typename T>
-  void get_fields(T& value) {
-    std::apply([this](auto&... field) { (this->get(field), ...); }, fields_of(value));
+    each_field(value, stored, [this](auto& field) { this->get(field); });
   }
 
   ByteReader in;

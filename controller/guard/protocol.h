@@ -49,7 +49,7 @@ std::string encode(const FromGuard& message);
 std::optional<ToGuard> decode_to_guard(std::string_view bytes);
 std::optional<FromGuard> decode_from_guard(std::string_view bytes);
 
-// The stored form is the message without max_saved_bytes, which no demotion needs.
+// The stored form is the message without the settings that no demotion needs.
 std::string encode_stored(const GuardSettings& settings);
 std::optional<GuardSettings> decode_stored(std::string_view bytes);
 

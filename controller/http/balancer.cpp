@@ -14,6 +14,7 @@ namespace {
 struct Audience {
   bool active = false;
   bool standby = false;
+  std::optional<bool> synchronous;  // Of a standby.
 };
 
 // HAProxy's `option httpchk` asks for / with OPTIONS or with no Host, and expects Patroni's /primary there.
@@ -29,6 +30,9 @@ std::optional<Audience> audience_of(const WebRequest& request) {
   }
   if (path == "/standby" || path == "/replica") return Audience{.standby = true};
   if (path == "/read-only" || path == "/readiness") return Audience{.active = true, .standby = true};
+  if (path == "/sync" || path == "/synchronous" || path == "/quorum") return Audience{false, true, true};
+  if (path == "/async" || path == "/asynchronous") return Audience{false, true, false};
+  if (path == "/read-only-sync" || path == "/read-only-quorum") return Audience{true, true, true};
   return std::nullopt;
 }
 
@@ -59,14 +63,19 @@ std::optional<WebResponse> answer_balancer(const WebRequest& request, const Bull
   const std::optional<Audience> audience = audience_of(request);
   if (!audience) return std::nullopt;
 
+  const std::optional<ServerStatus>& server = status.self.server;
   bool close_enough = true;
   if (const auto lag = request.query.find("lag"); lag != request.query.end() && audience->standby) {
     const std::optional<std::int64_t> most = parse_lag(lag->second);
     if (!most) return refusal(400, "lag must be a number, with no unit or one of B, kB, MB, GB and TB");
-    close_enough = status.self.lag && *status.self.lag <= *most;
+    // Readers see only what has been replayed.
+    const std::optional<std::int64_t> behind = server ? server->replay_lag : status.self.lag;
+    close_enough = behind && *behind <= *most;
   }
+  const bool synchronous = server && server->synchronous;
   const bool active = status.self.role == Role::active && now < status.active_until;
-  const bool standby = status.self.role == Role::standby && now < status.standby_until && close_enough;
+  const bool standby = status.self.role == Role::standby && now < status.standby_until && close_enough &&
+                       audience->synchronous.value_or(synchronous) == synchronous;
   // Ill health moves the role where it can. Where it cannot, to turn clients away would only add an outage.
   return answer((audience->active && active) || (audience->standby && standby && healthy));
 }

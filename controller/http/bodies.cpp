@@ -1,22 +1,46 @@
 #include "controller/http/bodies.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "controller/http/json_body.h"
+#include "controller/services/postgresql/lsn.h"
 
 namespace tanist::controller {
 namespace {
 
+json lsn_json(const std::optional<std::int64_t>& lsn) { return lsn ? json(format_lsn(*lsn)) : json(); }
+
+json server_json(const NodeStatus& node) {
+  const ServerStatus& server = *node.server;
+  return {{"timeline", or_null(server.timeline)},     {"lsn", lsn_json(node.position)},
+          {"replay_lsn", lsn_json(server.replayed)},  {"replay_lag", or_null(server.replay_lag)},
+          {"synchronous", server.synchronous},        {"delayed", server.delayed},
+          {"pending_restart", server.pending_restart}};
+}
+
+std::optional<ServerStatus> read_server(const json& object) {
+  if (object.is_null()) return std::nullopt;
+  return ServerStatus{.timeline = unless_null<std::int64_t>(object.at("timeline")),
+                      .replay_lag = unless_null<std::int64_t>(object.at("replay_lag")),
+                      .synchronous = object.at("synchronous").get<bool>(),
+                      .delayed = object.at("delayed").get<bool>(),
+                      .pending_restart = object.at("pending_restart").get<std::vector<std::string>>()};
+}
+
 json node_json(const NodeStatus& node) {
-  return {{"node", node.node},
-          {"address", to_text(node.address)},
-          {"status", to_text(node.status)},
-          {"role", role_word(node.role)},
-          {"health", healthcheck::to_text(node.health)},
-          {"priority", node.priority},
-          {"following", node.following},
-          {"position", or_null(node.position)},
-          {"lag", or_null(node.lag)}};
+  json object = {{"node", node.node},
+                 {"address", to_text(node.address)},
+                 {"status", to_text(node.status)},
+                 {"role", role_word(node.role)},
+                 {"health", healthcheck::to_text(node.health)},
+                 {"priority", node.priority},
+                 {"following", node.following},
+                 {"position", or_null(node.position)},
+                 {"lag", or_null(node.lag)}};
+  if (node.server) object["postgresql"] = server_json(node);
+  return object;
 }
 
 json status_json(const Status& status, const std::vector<FencerReadiness>& fencers) {
@@ -49,7 +73,8 @@ NodeStatus read_node(const json& object) {
           .priority = object.at("priority").get<int>(),
           .following = object.at("following").get<bool>(),
           .position = unless_null<std::int64_t>(object.at("position")),
-          .lag = unless_null<std::int64_t>(object.at("lag"))};
+          .lag = unless_null<std::int64_t>(object.at("lag")),
+          .server = read_server(object.value("postgresql", json()))};
 }
 
 Status read_status(const json& object) {
@@ -63,6 +88,7 @@ Status read_status(const json& object) {
   status.active = unless_null<std::string>(object.at("active"));
   status.connected = object.at("connected").get<bool>();
   status.paused = object.value("paused", false);
+  status.differing_settings = object.value("differing_settings", SettingDifferences{});
   if (!object.contains("nodes")) return status;
   for (const json& node : object.at("nodes")) status.nodes.push_back(read_node(node));
   return status;
@@ -114,6 +140,7 @@ std::string encode_cluster(const Status& status, const std::vector<FencerReadine
   json object = status_json(status, fencers);
   json& nodes = object["nodes"] = json::array();
   for (const NodeStatus& node : status.nodes) nodes.push_back(node_json(node));
+  if (status.self.server) object["differing_settings"] = status.differing_settings;
   return body_text(object);
 }
 
@@ -203,17 +230,43 @@ std::optional<VouchRequest> decode_vouch_request(std::string_view body) {
   return request;
 }
 
+std::string encode_maintenance_request(const MaintenanceRequest& request) {
+  return body_text({{"node", request.node},
+                    {"user", request.by},
+                    {"id", request.id},
+                    {"before_primary", request.before_primary}});
+}
+
+std::optional<MaintenanceRequest> decode_maintenance_request(std::string_view body) {
+  constexpr std::size_t kLongestText = 200;
+  std::optional<MaintenanceRequest> request = read_body(body, [](json object) {
+    MaintenanceRequest read{.id = object.value("id", ""),
+                            .node = object.at("node").get<std::string>(),
+                            .before_primary = object.value("before_primary", false),
+                            .by = object.value("user", "an operator")};
+    for (const char* key : {"id", "node", "before_primary", "user"}) object.erase(key);
+    if (!object.empty()) read.node.clear();
+    return read;
+  });
+  const bool sound =
+      request && !request->node.empty() && std::max(request->id.size(), request->by.size()) <= kLongestText;
+  return sound ? request : std::nullopt;
+}
+
 std::string encode_handover_outcome(const HandoverOutcome& outcome) {
-  return body_text({{"done", outcome.done},
-                    {"active", outcome.active.empty() ? json() : json(outcome.active)},
-                    {"reason", outcome.reason}});
+  json object = {{"done", outcome.done},
+                 {"active", outcome.active.empty() ? json() : json(outcome.active)},
+                 {"reason", outcome.reason}};
+  if (outcome.pending) object["pending"] = true;
+  return body_text(object);
 }
 
 std::optional<HandoverOutcome> decode_handover_outcome(std::string_view body) {
   return read_body(body, [](const json& object) {
     return HandoverOutcome{.done = object.at("done").get<bool>(),
                            .active = unless_null<std::string>(object.at("active")).value_or(""),
-                           .reason = object.at("reason").get<std::string>()};
+                           .reason = object.at("reason").get<std::string>(),
+                           .pending = object.value("pending", false)};
   });
 }
 

@@ -41,6 +41,10 @@ std::string encode_vouch_request(const VouchRequest& request);
 // Nothing unless it has both keys, with some text, and no other.
 std::optional<VouchRequest> decode_vouch_request(std::string_view body);
 
+std::string encode_maintenance_request(const MaintenanceRequest& request);
+// Nothing unless it names a node, and has no unknown key. The route tells whether it is a reinit.
+std::optional<MaintenanceRequest> decode_maintenance_request(std::string_view body);
+
 std::string encode_handover_outcome(const HandoverOutcome& outcome);
 std::optional<HandoverOutcome> decode_handover_outcome(std::string_view body);
 

@@ -96,6 +96,16 @@ std::string sidecar_metrics(const Status& status, const std::vector<FencerReadin
             now < status.active_until ? in_seconds(status.active_until - now) : 0.0);
   if (status.self.lag)
     out.gauge("tanist_lag", "How far the service is behind the active, in its own unit.", *status.self.lag);
+  if (const std::optional<ServerStatus>& server = status.self.server) {
+    if (server->timeline)
+      out.gauge("tanist_postgresql_timeline", "The timeline that the server is on.", *server->timeline);
+    if (server->replay_lag)
+      out.gauge("tanist_postgresql_replay_lag_bytes", "WAL that this standby has yet to replay.",
+                *server->replay_lag);
+    out.gauge("tanist_postgresql_synchronous", "1 for a standby that confirms commits.", server->synchronous);
+    out.gauge("tanist_postgresql_pending_restart", "1 if a changed setting waits for a restart.",
+              !server->pending_restart.empty());
+  }
   out.gauge("tanist_ensemble_connected", "1 if the sidecar reaches the ensemble.", status.connected);
   out.gauge("tanist_paused", "1 while the cluster is paused, so that no standby takes over.", status.paused);
   for (const FencerReadiness& fencer : fencers) add_fencer(out, fencer);

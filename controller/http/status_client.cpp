@@ -10,6 +10,7 @@
 #include "controller/http/status_server.h"
 #include "support/http_call.h"
 #include "support/log.h"
+#include "support/secrets.h"
 
 namespace tanist::controller {
 namespace {
@@ -96,6 +97,15 @@ HandoverOutcome post_pause(const config::Status& server, bool pause, const std::
 
 HandoverOutcome post_failover(const config::Status& server, const HandoverRequest& request) {
   return post_order(server, "/failover", encode_handover_request(request));
+}
+
+HandoverOutcome post_maintenance(const config::Status& server, MaintenanceRequest request) {
+  request.id = to_hex(random_bytes(8));
+  for (;;) {
+    HandoverOutcome outcome =
+        post_order(server, request.reinit ? "/reinit" : "/restart", encode_maintenance_request(request));
+    if (!outcome.pending) return outcome;
+  }
 }
 
 HandoverOutcome post_vouch(const config::Status& server, const std::string& node, const std::string& user) {

@@ -46,6 +46,8 @@ FetchedHistory fetch_history(const config::Status& server);
 HandoverOutcome post_pause(const config::Status& server, bool pause, const std::string& user);
 // POST /failover. Returns once the new active serves or the attempt is given up.
 HandoverOutcome post_failover(const config::Status& server, const HandoverRequest& request);
+// POST /restart or /reinit. Returns once the node is back in its role, however long that takes.
+HandoverOutcome post_maintenance(const config::Status& server, MaintenanceRequest request);
 // POST /vouch. Returns once the confirmation is on record or is refused.
 HandoverOutcome post_vouch(const config::Status& server, const std::string& node, const std::string& user);
 

@@ -43,7 +43,7 @@ WebResponse history_response(const Status& status) {
 
 StatusServer::HandoverReply operator_reply(const Respond& send) {
   return [send](const HandoverOutcome& outcome) {
-    send({outcome.done ? 200 : 409, encode_handover_outcome(outcome)});
+    send({outcome.done ? 200 : outcome.pending ? 202 : 409, encode_handover_outcome(outcome)});
   };
 }
 
@@ -121,6 +121,7 @@ class StatusServer::Impl {
 
   void route(const WebRequest& request, const Respond& respond) {
     if (request.path == "/pause" || request.path == "/resume") return set_pause(request, respond);
+    if (request.path == "/restart" || request.path == "/reinit") return maintain(request, respond);
     if (request.path == "/pledge") return pledge(request, respond);
     if (request.path == "/history") return respond(if_reading(request, history_response(snapshot()->status)));
     if (request.path == "/failover" || request.path == "/fence" || request.path == "/vouch") {
@@ -173,6 +174,20 @@ class StatusServer::Impl {
     to_controller_.post([handle = handlers_.on_pause, pause = request.path == "/pause",
                          by = fmt::format("{} from {}", user->substr(0, kLongestUser), request.source),
                          reply = operator_reply(*later)] { handle(pause, by, reply); });
+  }
+
+  void maintain(const WebRequest& request, const Respond& respond) {
+    if (request.method != "POST") return respond(wrong_method("POST"));
+    if (const auto refused = check_access(request, token())) return respond(*refused);
+    std::optional<MaintenanceRequest> asked = decode_maintenance_request(request.body);
+    if (!asked) return respond(refusal(400, R"(the body must be like {"node": "b", "user": "alice"})"));
+    const std::optional<Respond> later = operators_.admit(respond);
+    if (!later) return;
+    asked->reinit = request.path == "/reinit";
+    asked->by = fmt::format("{} from {}", asked->by, request.source);
+    to_controller_.post([handle = handlers_.on_maintenance, wanted = *asked, reply = operator_reply(*later)] {
+      handle(wanted, reply);
+    });
   }
 
   void fence(const WebRequest& request, const Respond& respond) {

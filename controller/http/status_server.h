@@ -43,6 +43,8 @@ class StatusServer {
     std::function<void(std::string node, std::string by, std::string at, HandoverReply reply)> on_vouch;
     // An operator pauses the cluster, or resumes it.
     std::function<void(bool pause, std::string by, HandoverReply reply)> on_pause;
+    // An operator has a node's server restarted, or cloned again.
+    std::function<void(MaintenanceRequest request, HandoverReply reply)> on_maintenance;
     // An active in failsafe mode asks this node not to take over.
     std::function<void(PledgeRequest request, PledgeReply reply)> on_pledge;
   };

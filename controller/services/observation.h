@@ -65,6 +65,32 @@ struct HookTimes {
   bool operator==(const HookTimes&) const = default;
 };
 
+// Something that an operator should know of a service, and that bars no failover.
+struct Notice {
+  std::string code;  // Stable, as a reason's is.
+  std::string text;  // Whole sentences.
+
+  bool operator==(const Notice&) const = default;
+};
+
+// How a server that the preset runs is set up. The other nodes are told.
+struct ServerSetup {
+  std::string application_name;  // By which a primary knows it.
+  std::string settings;          // Those that should be alike on every node, as lines of name=value.
+  std::vector<std::string> pending_restart;
+  // Of the limits in which a standby may not be below its primary, a restart would change some so.
+  bool lowers_limits = false;
+  bool raises_limits = false;
+  bool delayed = false;                     // It applies late on purpose.
+  bool own_standby_names = false;           // The user says whom its commits wait for.
+  bool commits_never_wait = false;          // Its settings let a commit return before any standby has it.
+  std::vector<std::string> failover_slots;  // Its logical slots that should follow a failover.
+  std::string wal_dir;                      // Empty when the log lies in the data directory.
+  std::vector<std::string> confirmers;      // The application names of a primary's synchronous standbys.
+
+  bool operator==(const ServerSetup&) const = default;
+};
+
 // One look at the local service.
 struct Observation {
   ServiceRole role = ServiceRole::unknown;
@@ -94,13 +120,27 @@ struct Observation {
   std::string would_evict;     // Why a promotion would make it drop data, as a clause. Else empty.
   // The offset replayed, where a standby applies later than it receives.
   std::optional<std::int64_t> applied;
-  bool awaits_log = false;      // It has applied all that it can: the rest is part of a record.
-  std::optional<int> replicas;  // How many are attached to an active, in any state.
-  std::string link_error;       // Why a standby's link is down, as a clause, where that is known.
+  // Where its last whole record ends, if what it has received may end in part of one.
+  std::optional<std::int64_t> whole;
+  bool waits_for_readers = false;  // Only queries hold its replay up, and a promotion would end them.
+  std::optional<int> replicas;     // How many are attached to an active, in any state.
+  std::string link_error;          // Why a standby's link is down, as a clause, where that is known.
   // Sentences on settings under which it could take writes without the lock, or none with it.
   std::vector<std::string> hazards;
   std::optional<SavedData> saved;  // The latest attempt of this guard that has ended.
   HookTimes hook_times;
+
+  // The rest is for a server that the preset runs.
+  bool resumable = false;        // It is a primary that was shut down cleanly, and can go on from `position`.
+  bool fed_by_stranger = false;  // It is a standby that something else set up, whether or not its link is up.
+  std::string stranded;          // Why it cannot go on without a restart, as a clause. Else empty.
+  // The most that any synchronous standby of a primary has confirmed. Absent while none streams.
+  std::optional<std::int64_t> confirmed;
+  // What it has archived as a primary: its log up to `offset`, and each lineage's history up to `generation`.
+  std::optional<Position> archived;
+  bool archiving = false;  // It has shut down, and its archiver is still at work.
+  std::optional<ServerSetup> setup;
+  std::vector<Notice> notices;
 
   bool operator==(const Observation&) const = default;
 };

@@ -32,8 +32,9 @@ struct Sighting {
   std::string instance;
   std::string fingerprint;
   ServiceRole role{};
-  bool demoted = false;  // This call changed its role.
-  std::string detail;    // Why it is not identified, or not demoted, as a clause.
+  bool demoted = false;        // This call changed its role.
+  std::string detail;          // Why it is not identified, or not demoted, as a clause.
+  bool login_refused = false;  // It is anonymous for a wrong password, so no standby could follow it.
 };
 
 struct ServiceAnswered {

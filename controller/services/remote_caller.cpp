@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "controller/services/postgresql/visit.h"
 #include "controller/services/redis/visit.h"
 #include "support/alarm.h"
 #include "support/dial.h"
@@ -40,8 +41,7 @@ RemoteCaller::RemoteCaller(asio::io_context& io, const config::Settings& setting
 }
 
 void RemoteCaller::reconfigure(const config::Settings& settings) {
-  const auto* login = settings.preset ? std::get_if<config::Redis>(&*settings.preset) : nullptr;
-  redis_ = login != nullptr ? std::optional(*login) : std::nullopt;
+  preset_ = settings.preset;
   handover_timeout_ = settings.failover.handover_timeout;
 }
 
@@ -51,8 +51,13 @@ void RemoteCaller::call(const CallService& request) {
     const auto ended = under_way_.extract(number);
     on_answer_({id, std::move(sighting)});
   };
-  if (redis_) {
-    under_way_[number] = std::make_shared<redis::Visit>(io_, *redis_, request, handover_timeout_, done);
+  if (const auto* login = preset_ ? std::get_if<config::Redis>(&*preset_) : nullptr) {
+    under_way_[number] = std::make_shared<redis::Visit>(io_, *login, request, handover_timeout_, done);
+  } else if (preset_) {
+    std::shared_ptr<postgresql::Doorway>& doorway = doorways_[to_text(request.address)];
+    if (!doorway) doorway = std::make_shared<postgresql::Doorway>();
+    under_way_[number] = std::make_shared<postgresql::Visit>(io_, std::get<config::Postgresql>(*preset_),
+                                                             request, doorway, done);
   } else {
     under_way_[number] = std::make_shared<Knock>(io_, request, done);
   }

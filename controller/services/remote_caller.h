@@ -12,10 +12,14 @@
 
 namespace tanist::controller {
 
+namespace postgresql {
+struct Doorway;
+}
+
 // Makes a sidecar's calls to the services of other nodes, each over a new connection. It never blocks.
 // Each call is answered once, from the loop, and never after destruction.
 //
-// Only Redis is asked who it is, or demoted. Any other service is only connected to.
+// A preset's server is asked who it is, and only Redis is demoted. Any other service is only connected to.
 class RemoteCaller {
  public:
   RemoteCaller(asio::io_context& io, const config::Settings& settings,
@@ -30,7 +34,8 @@ class RemoteCaller {
  private:
   asio::io_context& io_;
   std::function<void(const ServiceAnswered&)> on_answer_;
-  std::optional<config::Redis> redis_;
+  std::optional<config::Preset> preset_;
+  std::map<std::string, std::shared_ptr<postgresql::Doorway>> doorways_;  // By address.
   Duration handover_timeout_{};
   std::uint64_t calls_made_ = 0;
   std::map<std::uint64_t, std::shared_ptr<void>> under_way_;

@@ -11,29 +11,58 @@
 // What a guard asks of its service, and the answers.
 namespace tanist::controller {
 
-enum class TaskKind { promote, drain, demote, follow, detach, prepare, tend, hold, resume, relieve, save };
+enum class TaskKind {
+  promote,
+  drain,
+  demote,
+  follow,
+  detach,
+  prepare,
+  tend,
+  hold,
+  resume,
+  relieve,
+  save,
+  shut_down,
+  discard
+};
 
 // A node for which the service keeps its log.
 struct Keep {
   std::string node;
-  std::int64_t held = 0;  // How much of our lineage it is known to hold.
+  std::int64_t held = 0;   // How much of our lineage it is known to hold.
+  bool successor = false;  // It streams, and may be promoted.
 };
 
 // What the cluster wants of a server that the preset runs.
 struct Arrangement {
+  bool active = false;  // Otherwise it is meant for a standby, and only the keeps and the last two count.
   std::vector<Keep> keeps;
-  // One of these must hold a commit before it is acknowledged. Absent for asynchronous replication.
+  // One of these must hold a commit before it is acknowledged. Absent when the server acknowledges alone.
   std::optional<std::vector<std::string>> synchronous;
-  std::int64_t generation = 0;  // The least that a promotion may give the new lineage.
+  bool covered = false;  // It is on record that commits already wait.
+  // The least that a promotion may give the new lineage. A server that is on it already goes on there.
+  std::int64_t generation = 0;
+  bool archive_in_use = false;       // By an earlier active, so what that leaves to do is not yet known.
+  std::optional<Position> archived;  // As in Observation, by all actives together.
+  std::vector<std::string> failover_slots;  // The active's.
+};
+
+// How an empty data directory is filled.
+struct Cloning {
+  std::string standby;  // Empty to copy the active.
+  Endpoint standby_address;
+  std::string wal_dir;  // The active's.
 };
 
 struct Task {
   TaskKind kind{};
   Epoch epoch{};
-  std::string active_node;  // For follow, as is the address.
+  std::string active_node;  // For follow and discard, as is the address.
   Endpoint active_address;
   bool unhurried = false;   // For demote: no lock is held until it ends.
   Arrangement arrangement;  // For promote and tend.
+  Cloning cloning;          // For follow.
 };
 
 struct TaskResult {

@@ -18,8 +18,12 @@ namespace tanist::controller::postgresql {
 namespace {
 
 constexpr std::string_view kAnAnswer = "PostgreSQL to answer";
-// Too many connections, a wrong password, no pg_hba.conf line or no such role, and no right to connect.
-constexpr std::array kRefusalStates{" 53300: ", " 28P01: ", " 28000: ", " 42501: "};
+constexpr std::array<std::pair<const char*, LoginRefused::Cause>, 4> kRefusalStates{{
+    {" 53300: ", LoginRefused::Cause::full},
+    {" 28P01: ", LoginRefused::Cause::password},
+    {" 28000: ", LoginRefused::Cause::access},  // No pg_hba.conf line, or no such role.
+    {" 42501: ", LoginRefused::Cause::access},  // No right to connect, or to replicate.
+}};
 // The protocol's SSLRequest. A new backend answers it before it reads any catalog.
 constexpr std::array<unsigned char, 8> kSslRequest{0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f};
 
@@ -49,12 +53,36 @@ std::vector<Row> rows_of(const PGresult* result) {
 
 }  // namespace
 
+Credentials local_login(const config::Postgresql& settings) { return {settings.user, settings.password}; }
+
+Credentials remote_login(const config::Postgresql& settings) {
+  return {settings.user, settings.password, settings.sslmode, settings.ca_file};
+}
+
+Credentials replication_login(const config::Postgresql& settings) {
+  const bool apart = !settings.replication_user.empty();
+  return {apart ? settings.replication_user : settings.user,
+          apart ? settings.replication_password : settings.password, settings.sslmode, settings.ca_file,
+          true};
+}
+
+// The code stands between two colons. The words around it may be in any language.
+bool has_sqlstate(std::string_view error) {
+  constexpr std::string_view kBefore = ":  ";
+  constexpr std::size_t kLength = 5;
+  const std::size_t found = error.find(kBefore);
+  return found != std::string_view::npos && error.substr(found + kBefore.size()).find(": ") == kLength;
+}
+
 Parameters parameters_for(const Credentials& credentials, const Endpoint& server) {
   // A host that falls silent is given up in about ten seconds.
-  return {{"host", server.host},        {"port", std::to_string(server.port)},
-          {"user", credentials.user},   {"dbname", "postgres"},
-          {"connect_timeout", "5"},     {"keepalives_idle", "4"},
-          {"keepalives_interval", "2"}, {"keepalives_count", "3"}};
+  Parameters parameters{{"host", server.host},        {"port", std::to_string(server.port)},
+                        {"user", credentials.user},   {"dbname", "postgres"},
+                        {"connect_timeout", "5"},     {"keepalives_idle", "4"},
+                        {"keepalives_interval", "2"}, {"keepalives_count", "3"}};
+  if (!credentials.sslmode.empty()) parameters["sslmode"] = credentials.sslmode;
+  if (!credentials.ca_file.empty()) parameters["sslrootcert"] = credentials.ca_file;
+  return parameters;
 }
 
 std::string to_conninfo(const Parameters& parameters) {
@@ -97,8 +125,9 @@ Connection::Connection(const Credentials& credentials, const Endpoint& server)
                      {"sslcert", home + "/.postgresql/postgresql.crt"},
                      {"sslkey", home + "/.postgresql/postgresql.key"},
                      {"sslrootcert", home + "/.postgresql/root.crt"},
-                     {"application_name", "tanist"},
-                     {"options", kSessionOptions}});
+                     {"application_name", "tanist"}});
+  parameters.insert(credentials.replication ? std::pair("replication", "true")
+                                            : std::pair("options", kSessionOptions));
   session_.reset(begin_connecting(parameters));
   if (libpq().PQstatus(session_.get()) == CONNECTION_BAD) fail();
   libpq().PQsetErrorVerbosity(session_.get(), PQERRORS_VERBOSE);  // For the SQLSTATE of a refusal.
@@ -112,16 +141,22 @@ void Connection::log_in(const Patience& patience) {
   }
   if (libpq().PQstatus(session_.get()) == CONNECTION_OK) return;
   const std::string error = libpq().PQerrorMessage(session_.get());
-  const bool refused =
-      std::ranges::any_of(kRefusalStates, [&](const char* state) { return absl::StrContains(error, state); });
-  if (refused || libpq().PQconnectionNeedsPassword(session_.get()) != 0)
-    throw LoginRefused(first_line(error));
+  for (const auto& [state, cause] : kRefusalStates) {
+    if (absl::StrContains(error, state)) throw LoginRefused(cause, first_line(error));
+  }
+  if (libpq().PQconnectionNeedsPassword(session_.get()) != 0)
+    throw LoginRefused(LoginRefused::Cause::password, first_line(error));
   fail();
 }
 
 bool Connection::logging_in() const {
   const ConnStatusType status = libpq().PQstatus(session_.get());
   return status != CONNECTION_OK && status != CONNECTION_BAD;
+}
+
+bool Connection::accepted() const {
+  const ConnStatusType status = libpq().PQstatus(session_.get());
+  return status != CONNECTION_STARTED && status != CONNECTION_NEEDED && status != CONNECTION_BAD;
 }
 
 void Connection::prove_postmaster(const Patience& patience) const {
@@ -143,12 +178,28 @@ void Connection::prove_postmaster(const Patience& patience) const {
 std::vector<Row> Connection::query(const Patience& patience, const std::string& statement,
                                    const Row& arguments) {
   patience.check(kAnAnswer);
+  send(statement, arguments);
+  return receive(patience);
+}
+
+void Connection::send(const std::string& statement, const Row& arguments) {
   std::vector<const char*> values;
   for (const std::string& argument : arguments) values.push_back(argument.c_str());
   if (libpq().PQsendQueryParams(session_.get(), statement.c_str(), static_cast<int>(values.size()), nullptr,
                                 values.data(), nullptr, nullptr, 0) == 0) {
     fail();
   }
+}
+
+bool Connection::in_statement() const {
+  return libpq().PQtransactionStatus(session_.get()) == PQTRANS_ACTIVE;
+}
+
+bool Connection::has_answer() {
+  return libpq().PQconsumeInput(session_.get()) == 0 || libpq().PQisBusy(session_.get()) == 0;
+}
+
+std::vector<Row> Connection::receive(const Patience& patience) {
   std::vector<Row> rows;
   std::string error;
   for (;;) {
@@ -181,5 +232,30 @@ bool Connection::usable() const {
 }
 
 void Connection::fail() const { throw Failure(first_line(libpq().PQerrorMessage(session_.get()))); }
+
+Connection& KeptConnection::get(const Credentials& credentials, const Endpoint& server,
+                                const Patience& patience) {
+  if (waiting() != nullptr && now() >= used_at_ + longest_wait_) {
+    longest_wait_ *= 2;
+    close();
+  }
+  try {
+    if (connection_ && connection_->in_statement()) connection_->receive(patience);
+  } catch (const Failure&) {
+    if (connection_->in_statement()) throw;  // Otherwise the answer was an error, which nobody awaits.
+  }
+  if (!connection_ || (!connection_->logging_in() && !connection_->usable())) {
+    used_at_ = now();
+    connection_.emplace(credentials, server);
+  }
+  connection_->log_in(patience);
+  used_at_ = now();
+  longest_wait_ = kFirstLongestWait;
+  return *connection_;
+}
+
+const Connection* KeptConnection::waiting() const {
+  return connection_ && (connection_->logging_in() || connection_->in_statement()) ? &*connection_ : nullptr;
+}
 
 }  // namespace tanist::controller::postgresql

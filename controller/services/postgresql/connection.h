@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "config/settings.h"
 #include "controller/services/postgresql/patience.h"
 #include "support/endpoint.h"
 
@@ -24,14 +26,29 @@ inline constexpr const char* kSessionOptions =
 struct Credentials {
   std::string user;
   std::string password;
+  std::string sslmode;  // Empty for libpq's default, as is the next.
+  std::string ca_file;
+  bool replication = false;  // It logs in to replicate, and to no database.
 
   bool operator==(const Credentials&) const = default;
 };
 
+// The superuser on this host, the superuser on another, and the user that replicates.
+Credentials local_login(const config::Postgresql& settings);
+Credentials remote_login(const config::Postgresql& settings);
+Credentials replication_login(const config::Postgresql& settings);
+
 // A live server has turned a login away: for its password, by pg_hba.conf, or for want of a free slot.
 struct LoginRefused : Failure {
-  using Failure::Failure;
+  enum class Cause { password, access, full };
+
+  LoginRefused(Cause why, const std::string& text) : Failure(text), cause(why) {}
+
+  Cause cause;
 };
+
+// Whether it was a server that sent this error, and not libpq that made it.
+bool has_sqlstate(std::string_view error);
 
 // How to reach the server there, whose host may be a socket's directory. It holds no password.
 Parameters parameters_for(const Credentials& credentials, const Endpoint& server);
@@ -42,7 +59,7 @@ Parameters from_conninfo(const std::string& text);
 // 0 for a null.
 std::int64_t to_number(const std::string& value);
 
-// A session as the configured superuser. Every method throws Failure.
+// A session. Every method throws Failure.
 class Connection {
  public:
   Connection(const Credentials& credentials, const Endpoint& server, const Patience& patience);
@@ -52,10 +69,18 @@ class Connection {
   // If patience runs out, the login is still under way, and this may be called again.
   void log_in(const Patience& patience);
   [[nodiscard]] bool logging_in() const;
+  // Whether the other end has taken the connection.
+  [[nodiscard]] bool accepted() const;
   // Returns once the postmaster has accepted a second connection and forked a process that answers it.
   void prove_postmaster(const Patience& patience) const;
 
   std::vector<Row> query(const Patience& patience, const std::string& statement, const Row& arguments = {});
+  // Its two halves. If patience runs out, receive() may be called again.
+  void send(const std::string& statement, const Row& arguments = {});
+  std::vector<Row> receive(const Patience& patience);
+  [[nodiscard]] bool in_statement() const;
+  // Whether receive() would return at once.
+  bool has_answer();
   // The only row, or the only value.
   Row row(const Patience& patience, const std::string& statement, const Row& arguments = {});
   std::string value(const Patience& patience, const std::string& statement, const Row& arguments = {});
@@ -68,6 +93,24 @@ class Connection {
 
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> session_;
   bool awaits_input_ = false;  // During the login.
+};
+
+// A connection that outlasts a wait that was given up. Behind a lock on a catalog, each abandoned login or
+// statement would keep one of the server's slots for as long as the lock lasts.
+class KeptConnection {
+ public:
+  // Goes on with what is under way, or connects anew if it must.
+  Connection& get(const Credentials& credentials, const Endpoint& server, const Patience& patience);
+  // The connection, while a login or a statement is still under way on it. Otherwise null.
+  [[nodiscard]] const Connection* waiting() const;
+  void close() { connection_.reset(); }
+
+ private:
+  static constexpr Duration kFirstLongestWait = 10s;
+
+  std::optional<Connection> connection_;
+  Instant used_at_;
+  Duration longest_wait_ = kFirstLongestWait;  // One backend may be stuck while a new one would get through.
 };
 
 }  // namespace tanist::controller::postgresql

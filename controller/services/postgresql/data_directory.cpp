@@ -1,14 +1,17 @@
 #include "controller/services/postgresql/data_directory.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <system_error>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "controller/services/postgresql/patience.h"
@@ -69,6 +72,25 @@ void DataDirectory::write(std::string_view name, std::string_view text, Sync syn
   if (sync == Sync::yes) DataDirectory(file.parent_path()).sync();
 }
 
+void DataDirectory::touch(std::string_view name) const {
+  const std::filesystem::path file = path / name;
+  require_of(file, "written", ::mknod(file.c_str(), 0600, 0) == 0 || errno == EEXIST);
+}
+
+std::vector<std::string> DataDirectory::list(std::string_view folder) const {
+  std::vector<std::string> names;
+  if (!has(folder)) return names;
+  for (const auto& entry : std::filesystem::directory_iterator(path / folder))
+    names.push_back(entry.path().filename());
+  std::ranges::sort(names);
+  return names;
+}
+
+int DataDirectory::major_version() const {
+  int version = 0;
+  return absl::SimpleAtoi(read("PG_VERSION").value_or(""), &version) ? version : 0;
+}
+
 void DataDirectory::remove(std::string_view name) const { std::filesystem::remove_all(path / name); }
 
 void DataDirectory::sync() const {
@@ -79,7 +101,7 @@ void DataDirectory::sync() const {
 Control DataDirectory::control() const {
   // The server rewrites the file in place, so one read may be torn.
   for (std::optional<Control> earlier;;) {
-    const std::string bytes = read("global/pg_control").value_or("");
+    const std::string bytes = read(kControlFile).value_or("");
     Control control{};
     if (bytes.size() < sizeof control) throw Failure(path.native() + " has no global/pg_control");
     std::memcpy(&control, bytes.data(), sizeof control);
@@ -98,11 +120,12 @@ std::string DataDirectory::setting(const std::string& name) const {
   return absl::StrReplaceAll(value, {{"''", "'"}, {"\\\\", "\\"}});
 }
 
-bool DataDirectory::configure(const std::map<std::string, std::string>& settings) const {
+bool DataDirectory::configure(const Settings& settings) const {
   std::map<std::string, std::string> missing;
   for (const auto& [name, value] : settings) {
+    if (!value) continue;
     missing[name] = fmt::format("{} = '{}'\n", name,
-                                absl::StrReplaceAll(value, {{"'", "''"}, {"\\", "\\\\"}, {"\n", "\\n"}}));
+                                absl::StrReplaceAll(*value, {{"'", "''"}, {"\\", "\\\\"}, {"\n", "\\n"}}));
   }
   const std::string before = read(kAutoConf).value_or("");
   std::string after;

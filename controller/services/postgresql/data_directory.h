@@ -6,10 +6,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tanist::controller::postgresql {
 
 inline constexpr const char* kStandbySignal = "standby.signal";
+inline constexpr const char* kRecoverySignal = "recovery.signal";
+inline constexpr const char* kControlFile = "global/pg_control";
 
 // The head of pg_control, which every version that we support lays out alike.
 struct Control {
@@ -42,17 +45,22 @@ class DataDirectory {
   [[nodiscard]] std::optional<std::string> read(std::string_view name) const;
   // All or nothing.
   void write(std::string_view name, std::string_view text, Sync sync = Sync::yes) const;
+  // Makes an empty file, unless there is one.
+  void touch(std::string_view name) const;
   void remove(std::string_view name) const;
+  // Sorted.
+  [[nodiscard]] std::vector<std::string> list(std::string_view folder) const;
   // Makes the changes to its own entries durable.
   void sync() const;
 
-  [[nodiscard]] bool has_data() const { return has("PG_VERSION"); }
+  [[nodiscard]] int major_version() const;
   [[nodiscard]] Control control() const;
 
   // These two work on postgresql.auto.conf, which outranks postgresql.conf wherever that lies.
   [[nodiscard]] std::string setting(const std::string& name) const;
-  // False if nothing had to change.
-  bool configure(const std::map<std::string, std::string>& settings) const;
+  // One with no value is removed. False if nothing had to change.
+  using Settings = std::map<std::string, std::optional<std::string>>;
+  bool configure(const Settings& settings) const;
 
   const std::filesystem::path path;
 };

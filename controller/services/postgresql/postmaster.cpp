@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -24,10 +25,11 @@ constexpr std::string_view kTheEnd = "PostgreSQL's processes to end";
 // postmaster.pid. A server in single-user mode writes its pid with a minus.
 struct LockFile {
   explicit LockFile(const DataDirectory& data) {
-    std::vector<std::string> lines = absl::StrSplit(data.read("postmaster.pid").value_or(""), '\n');
+    const std::string text = data.read("postmaster.pid").value_or("");
+    std::vector<std::string> lines = absl::StrSplit(text, '\n');
     lines.resize(8);
     pid = static_cast<pid_t>(to_number(lines[0]));
-    started = lines[2];
+    instance = instance_named_by(text);
     socket = {lines[4].empty() ? lines[5] : lines[4], static_cast<std::uint16_t>(to_number(lines[3]))};
     if (socket.host == "*") socket.host = "localhost";
     if (!lines[4].empty() && !lines[4].starts_with('@')) socket.host = data.path / lines[4];
@@ -43,7 +45,7 @@ struct LockFile {
   }
 
   pid_t pid = 0;
-  std::string started;
+  std::string instance;
   Endpoint socket;
   int memory = -1;
   std::string status;
@@ -112,7 +114,38 @@ std::vector<UniqueFd> find_backends(const DataDirectory& data) {
   return found;
 }
 
+pid_t find_child_that(pid_t parent, const std::function<bool(pid_t)>& fits) {
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const auto pid = static_cast<pid_t>(to_number(entry.path().filename()));
+    if (pid != 0 && parent != 0 && parent_of(pid) == parent && fits(pid)) return pid;
+  }
+  return 0;
+}
+
 }  // namespace
+
+std::string instance_named_by(const std::string& lock_file) {
+  std::vector<std::string> lines = absl::StrSplit(lock_file, '\n');
+  lines.resize(3);
+  return lines[0] + "@" + lines[2];  // Its pid, and when it started.
+}
+
+pid_t find_process(const Postmaster& postmaster, std::string_view role) {
+  return find_child_that(postmaster.pid, [&](pid_t pid) {
+    // "postgres: ", perhaps cluster_name and ": ", and then the role. A session has its client's address.
+    const std::string title = process_file(pid, "cmdline");
+    return absl::StrContains(title, fmt::format(": {}", role)) &&
+           title.find_first_of("([") == std::string::npos;
+  });
+}
+
+pid_t find_child(pid_t parent) {
+  return find_child_that(parent, [](pid_t) { return true; });
+}
+
+void reload_settings(const DataDirectory& data) {
+  if (const std::optional<Postmaster> postmaster = find_postmaster(data)) postmaster->signal(SIGHUP);
+}
 
 std::optional<Postmaster> find_postmaster(const DataDirectory& data) {
   const LockFile lock(data);
@@ -125,8 +158,13 @@ std::optional<Postmaster> find_postmaster(const DataDirectory& data) {
   const Place place = pidfd && is_postgres(lock.pid) ? place_of(lock.pid, data) : Place::elsewhere;
   const bool ours = place == Place::here || (place == Place::hidden && lock.memory_in_use());
   if (!ours || has_exited(pidfd)) return std::nullopt;
-  return Postmaster{lock.pid, std::move(pidfd), fmt::format("{}@{}", lock.pid, lock.started), lock.socket,
-                    lock.status};
+  return Postmaster{lock.pid, std::move(pidfd), lock.instance, lock.socket, lock.status};
+}
+
+Postmaster running_postmaster(const DataDirectory& data) {
+  std::optional<Postmaster> postmaster = find_postmaster(data);
+  if (!postmaster) throw Failure("PostgreSQL has stopped, and its log says why");
+  return std::move(*postmaster);
 }
 
 bool has_shut_down(const Postmaster& postmaster, const DataDirectory& data) {

@@ -23,6 +23,10 @@ struct Postmaster {
 };
 
 std::optional<Postmaster> find_postmaster(const DataDirectory& data);
+// Throws if there is none.
+Postmaster running_postmaster(const DataDirectory& data);
+// Postmaster::instance, from the text of its postmaster.pid.
+std::string instance_named_by(const std::string& lock_file);
 // Whether its shutdown checkpoint is written. It may stay for its standbys and its archiver, but it will
 // never serve a client again.
 bool has_shut_down(const Postmaster& postmaster, const DataDirectory& data);
@@ -35,6 +39,12 @@ bool all_gone(const DataDirectory& data);
 void stop_server(const DataDirectory& data, int signal, const Patience& patience);
 // An immediate shutdown, and SIGKILL for a postmaster that does not see to it.
 void stop_server_now(const DataDirectory& data, const Patience& patience);
+// The child with that role in its title, such as "startup" or "archiver", or 0.
+pid_t find_process(const Postmaster& postmaster, std::string_view role);
+// Any child of that process, or 0.
+pid_t find_child(pid_t parent);
+// Has a running server read its settings again.
+void reload_settings(const DataDirectory& data);
 // Does nothing unless it is a child of the postmaster.
 void signal_process(const DataDirectory& data, pid_t pid, int signal);
 

@@ -7,6 +7,7 @@
 #include <asio/posix/stream_descriptor.hpp>
 
 #include "controller/services/local_server.h"
+#include "controller/services/postgresql/promotion.h"
 #include "controller/services/postgresql/rejoin.h"
 #include "controller/services/postgresql/roles.h"
 #include "controller/services/postgresql/worker.h"
@@ -94,7 +95,7 @@ class PostgresqlPreset final : public Preset {
         killing_(io, core_->site.settings.data_dir) {}
 
   void look(Epoch /*epoch*/, LookDone done) override {
-    const auto sight = std::make_shared<Roles::Sight>();
+    const auto sight = std::make_shared<Observer::Sight>();
     tasking_ = false;
     quick_.run(
         timeout_, [core = core_, sight](const Patience& patience) { *sight = core->roles.look(patience); },
@@ -116,20 +117,22 @@ class PostgresqlPreset final : public Preset {
   void perform(const Task& task, TaskDone done) override {
     if (task.kind == TaskKind::follow) return follow(task, std::move(done));
     if (task.kind == TaskKind::detach && stopped_) {
-      return in_background(
-          {}, [](Site& site, const Patience& patience) { revive(site, patience); }, std::move(done));
+      return in_background({}, revive, std::move(done));
     }
     if (task.kind != TaskKind::tend) slow_.abandon();
+    if (task.kind == TaskKind::discard) goal_ = {};  // So that an earlier failure is not told again.
     tasking_ = true;
-    // A promotion that has a long log to replay is bounded by the lease.
+    // The others are bounded by their progress.
+    const bool timed =
+        task.kind == TaskKind::demote || task.kind == TaskKind::detach || task.kind == TaskKind::tend;
     quick_.run(
-        task.kind == TaskKind::promote ? std::nullopt : std::optional(timeout_),
+        timed ? std::optional(timeout_) : std::nullopt,
         [core = core_, task, timeout = timeout_, tell = on_progress_,
          send = mailbox_.sender()](const Patience& patience) {
           const auto tell_unless_over = [tell, patience] {
             if (!patience.cancelled()) tell();
           };
-          carry_out(core->roles, task, patience, timeout, [&] { send(tell_unless_over); });
+          carry_out(core->roles, task, Headway(patience, timeout, [&] { send(tell_unless_over); }));
         },
         std::move(done));
   }
@@ -164,24 +167,27 @@ class PostgresqlPreset final : public Preset {
   }
 
  private:
-  using Chore = std::function<void(Site&, const Patience&)>;
+  using Chore = std::function<void(Site&, const Headway&)>;
 
-  static void carry_out(Roles& roles, const Task& task, const Patience& patience, Duration timeout,
-                        const std::function<void()>& on_progress) {
+  static void carry_out(Roles& roles, const Task& task, const Headway& headway) {
     switch (task.kind) {
       case TaskKind::promote:
-        return roles.promote(task.arrangement, patience, timeout, on_progress);
+        return roles.promote(task.arrangement, headway);
       case TaskKind::prepare:
-        return roles.prepare(patience);
+        return roles.prepare(headway);
       case TaskKind::drain:
-        return roles.drain(patience);
+        return roles.drain(headway);
+      case TaskKind::shut_down:
+        return roles.stop(headway);
+      case TaskKind::discard:
+        return roles.discard(task, headway);
       case TaskKind::demote:
-        return roles.demote(patience);
+        return roles.demote(headway.patience());
       case TaskKind::tend:
-        return roles.tend(task.arrangement, patience);
+        return roles.tend(task.arrangement, headway.patience());
       case TaskKind::follow:
       case TaskKind::detach:
-        return roles.detach(patience);
+        return roles.detach(headway.patience());
       case TaskKind::hold:
       case TaskKind::resume:
       case TaskKind::relieve:
@@ -191,9 +197,7 @@ class PostgresqlPreset final : public Preset {
   }
 
   void follow(const Task& task, TaskDone done) {
-    const auto chore = [task](Site& site, const Patience& patience) {
-      rejoin(site, task.active_node, task.active_address, patience);
-    };
+    const auto chore = [task](Site& site, const Headway& headway) { rejoin(site, task, headway); };
     in_background({task.active_address, task.epoch}, chore, std::move(done));
   }
 
@@ -205,7 +209,9 @@ class PostgresqlPreset final : public Preset {
     if (!fresh && slow_.busy()) return;
     slow_.run(
         std::nullopt,
-        [core = core_, chore = std::move(chore)](const Patience& patience) { chore(core->site, patience); },
+        [core = core_, chore = std::move(chore), timeout = timeout_](const Patience& patience) {
+          chore(core->site, Headway(patience, timeout, nullptr));
+        },
         [this](const TaskResult& result) {
           outcome_ = result;
           on_change_();

@@ -1,7 +1,6 @@
 #include "controller/services/postgresql/probe.h"
 
 #include <optional>
-#include <string_view>
 #include <utility>
 
 #include "controller/services/postgresql/connection.h"
@@ -12,22 +11,11 @@
 namespace tanist::controller::postgresql {
 namespace {
 
-// One backend may be stuck while a new one would get through.
-constexpr Duration kLongestLogin = 10s;
-
-// Only an error that the server sent has one, between two colons. The words around it may be in any language.
-bool has_sqlstate(std::string_view error) {
-  constexpr std::string_view kBefore = ":  ";
-  constexpr std::size_t kLength = 5;
-  const std::size_t found = error.find(kBefore);
-  return found != std::string_view::npos && error.substr(found + kBefore.size()).find(": ") == kLength;
-}
-
 // The probe's part on the worker.
 class Visitor {
  public:
   explicit Visitor(const config::Postgresql& settings)
-      : data_(settings.data_dir), credentials_{settings.user, settings.password} {}
+      : data_(settings.data_dir), credentials_(local_login(settings)) {}
 
   // With `login_time`, it waits only so long before it tells busy from dead.
   healthcheck::ProbeResult visit(const Patience& patience, std::optional<Duration> login_time) {
@@ -37,7 +25,7 @@ class Visitor {
       if (!postmaster) return {Outcome::not_responding, "it is not running"};
       if (!postmaster->ready()) return {Outcome::failed, "it takes no clients yet, or any more"};
       if (log_in(*postmaster, login_time ? patience.at_most(*login_time) : patience)) return {};
-      login_->prove_postmaster(patience);
+      login_.waiting()->prove_postmaster(patience);
       return {Outcome::busy, "it accepts connections, but a login waits, as it does for a lock"};
     } catch (const LoginRefused& refusal) {
       return {Outcome::refused, refusal.what()};
@@ -49,27 +37,21 @@ class Visitor {
  private:
   // False while the login is still under way.
   bool log_in(const Postmaster& postmaster, const Patience& patience) {
-    if (!login_ || !login_->logging_in() || instance_ != postmaster.instance ||
-        now() >= began_at_ + kLongestLogin) {
-      login_.emplace(credentials_, postmaster.socket);
-      instance_ = postmaster.instance;
-      began_at_ = now();
-    }
+    if (std::exchange(instance_, postmaster.instance) != postmaster.instance) login_.close();
     try {
-      login_->log_in(patience);
+      login_.get(credentials_, postmaster.socket, patience);
     } catch (const Failure&) {
-      if (login_->logging_in()) return false;
+      if (login_.waiting() != nullptr) return false;
       throw;
     }
-    login_.reset();
+    login_.close();
     return true;
   }
 
   DataDirectory data_;
   Credentials credentials_;
-  std::optional<Connection> login_;
+  KeptConnection login_;
   std::string instance_;
-  Instant began_at_;
 };
 
 class LoginProbe final : public healthcheck::Probe {

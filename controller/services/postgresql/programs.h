@@ -7,7 +7,7 @@
 
 #include "controller/services/postgresql/site.h"
 
-// Running PostgreSQL's programs. The caller is in charge of the site.
+// Running PostgreSQL's programs, and the user's commands, as the owner of the data directory.
 namespace tanist::controller::postgresql {
 
 using OnLine = std::function<void(const std::string&)>;
@@ -17,20 +17,27 @@ struct ProgramFailure : Failure {
   using Failure::Failure;
 };
 
-// `on_line` gets its stdout and stderr.
-void run_program(const Site& site, const std::string& name, std::vector<std::string> arguments,
-                 const Patience& patience, const OnLine& on_line = nullptr);
+struct Invocation {
+  std::string name;  // For messages.
+  Command command;
+  Environment environment;
+  OnLine on_line;  // Gets its stdout and stderr. It may be null.
+};
+
+// One of bin_dir.
+Invocation program(const Site& site, const std::string& name, std::vector<std::string> arguments);
+// `postgres`, told where its data and settings are.
+Invocation server_program(const Site& site, std::vector<std::string> arguments);
+// Gives it the password, and returns the rest as a connection string.
+std::string connect_by(Invocation& invocation, const Credentials& credentials, const Endpoint& server);
+
+void run(const Site& site, const Invocation& invocation, const Patience& patience);
+// It outlives us, and logs to our stderr.
+Child launch_server(const Site& site, const Invocation& invocation);
 
 // What pg_controldata prints, by label.
 std::map<std::string, std::string> control_data(const Site& site, const Patience& patience);
-
-// Starts the server as a standby, unless it runs. It outlives us, and logs to our stderr. Returns once it has
-// taken the directory, which is before it takes clients.
-void start_standby(const Site& site, const Patience& patience);
-// Whether standby.signal says that start_standby found a primary which no sidecar had looked after.
-bool was_primary(const DataDirectory& data);
-
-// Replays the log of a stopped server to its end, on its own timeline, and writes a checkpoint there.
-void finish_recovery(const Site& site, const Patience& patience);
+// What the server would take from its files at a start. Throws if it could not read them.
+std::string configured(const Site& site, const std::string& setting, const Patience& patience);
 
 }  // namespace tanist::controller::postgresql

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "controller/services/postgresql/connection.h"
-#include "controller/services/postgresql/postmaster.h"
 #include "controller/services/postgresql/site.h"
 #include "controller/services/postgresql/timelines.h"
 
@@ -14,18 +13,24 @@ namespace tanist::controller::postgresql {
 
 // What a server says of its replication.
 struct Reading {
+  // Why a standby does not replay just now.
+  enum class Hold { none, awaits_wal, paused, delayed, readers };
+
   bool in_recovery = false;
   std::int64_t applied = 0;  // Replayed by a standby, or flushed by a primary.
-  std::int64_t received = 0;
+  // Absent until a standby has replayed the log on its own disk, and asks for more.
+  std::optional<std::int64_t> received;
   std::int64_t segment_size = 0;
-  int senders = 0;
+  std::vector<Ancestry> timelines;  // That of its last checkpoint, and those that it may go on to.
+
   pid_t startup = 0;  // The process that replays.
-  // Until a standby has replayed the log on its own disk, it tells less than it holds.
-  bool settled = true;
-  bool awaits_log = false;
-  std::vector<Ancestry> timelines;
-  bool streaming = false;            // From anybody.
-  std::optional<Endpoint> upstream;  // While it streams the newest of those, as we set it up to.
+  Hold hold{};
+  pid_t receiver = 0;                // While it streams, from anybody.
+  std::optional<Endpoint> upstream;  // While it streams the newest of those timelines, as we set it up to.
+
+  int senders = 0;
+  std::optional<std::int64_t> confirmed;  // As in Observation.
+  std::vector<std::string> confirmers;    // As in ServerSetup.
 };
 
 // One thread's way to the local server.
@@ -35,15 +40,15 @@ class LocalSession {
 
   // Connects again if it must.
   Connection& connection(const Patience& patience);
+  // Whether an earlier call gave up on an answer that has still not been taken.
+  [[nodiscard]] bool waiting() const { return kept_.waiting() != nullptr; }
+  void close() { kept_.close(); }
   Reading read(const Patience& patience);
-  // It answers whenever the postmaster can be found, if only from the server's files.
-  Observation observe(const Postmaster& postmaster, const Patience& patience);
 
  private:
   const Site& site_;
-  std::optional<Connection> connection_;
-  pid_t settled_startup_ = 0;
-  std::string trouble_;  // The last that was logged.
+  KeptConnection kept_;
+  std::string instance_;
 };
 
 }  // namespace tanist::controller::postgresql

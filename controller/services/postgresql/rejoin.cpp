@@ -3,115 +3,142 @@
 #include <algorithm>
 #include <csignal>
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/core.h>
 
-#include "controller/services/postgresql/programs.h"
+#include "controller/services/postgresql/archive.h"
+#include "controller/services/postgresql/clone.h"
+#include "controller/services/postgresql/held_wal.h"
+#include "controller/services/postgresql/observer.h"
 #include "controller/services/postgresql/reading.h"
-#include "controller/services/postgresql/rebuild.h"
 #include "controller/services/postgresql/replication.h"
+#include "controller/services/postgresql/rewind.h"
+#include "controller/services/postgresql/shutdown.h"
+#include "controller/services/postgresql/slots.h"
+#include "controller/services/postgresql/start.h"
 #include "support/log.h"
 
 namespace tanist::controller::postgresql {
 namespace {
 
 constexpr Duration kInquiryTime = 10s;
+constexpr Duration kReadingTime = 1s;
 // How long one attempt watches the server. Progress renews it.
 constexpr Duration kStreamingTime = 5s;
+constexpr Duration kLongestRestore = 1min;
 // A standby that is about to replay past the fork is better left unconnected until it has.
 constexpr Duration kReplayTime = 200ms;
-constexpr Duration kNudgeInterval = 50ms;
+constexpr Duration kNudgeInterval = 10ms;
+constexpr Duration kHeldReplayPause = 500ms;
+// A start may find out a limit that is too low, and then a stray timeline in the archive.
+constexpr int kMostStarts = 3;
 constexpr std::string_view kStreaming = "PostgreSQL to stream";
-
-Source ask_source(const Site& site, const std::string& node, const Endpoint& address,
-                  const Patience& patience) {
-  Source source{node, address, Connection(site.credentials(), address, patience)};
-  const Row row = source.connection.row(patience, R"(
-    SELECT system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8),
-           (SELECT min(substr(name, 9) COLLATE "C") FROM pg_ls_waldir() WHERE name ~ '^[0-9A-F]{24}$')
-    FROM pg_control_system())");
-  source.system = to_number(row.at(0));
-  source.timeline = parse_hex(row.at(1));
-  source.oldest_segment = row.at(2);
-  for (const Row& file : source.connection.query(patience, R"(
-    SELECT name, pg_read_file('pg_wal/' || name) FROM pg_ls_waldir() WHERE name ~ '^[0-9A-F]{8}\.history$')")) {
-    source.histories[parse_hex(file.at(0))] = file.at(1);
-  }
-  if (site.data.has_data() && site.data.control().system != source.system) {
-    throw Failure(
-        fmt::format("{} has system identifier {} and {} has {}, so they are different databases; to replace "
-                    "this one, stop the sidecar and PostgreSQL here and empty the directory",
-                    site.settings.data_dir, site.data.control().system, node, source.system));
-  }
-  create_slot(source.connection, site.node, patience);
-  return source;
-}
-
-// Absent while it is still starting.
-std::optional<Reading> read_if_ready(const Site& site, LocalSession& session, const Patience& patience) {
-  const std::optional<Postmaster> postmaster = find_postmaster(site.data);
-  if (postmaster && !postmaster->ready()) return std::nullopt;
-  return session.read(patience.at_most(kInquiryTime));
-}
 
 class Rejoining {
  public:
-  Rejoining(Site& site, Source& source, const Patience& patience)
-      : site_(site), source_(source), patience_(patience), theirs_(source.ancestry()), session_(site) {}
+  Rejoining(Site& site, Source& source, const Cloning& cloning, const Headway& headway)
+      : site_(site),
+        source_(source),
+        cloning_(cloning),
+        headway_(headway),
+        patience_(headway.patience()),
+        theirs_(source.ancestry()),
+        session_(site) {}
 
   void run() {
-    if (!site_.data.has_data()) {
-      rebuild(clone);
-    } else if (site_.journal.stage() != RewindJournal::Stage::none) {
-      rebuild(rewind);
-    } else {
-      start();
-    }
+    const absl::Cleanup done = [this] { site_.set_activity(""); };
+    if (!site_.has_data()) clone(site_, source_, cloning_, patience_);
+    const bool keeps_wal = site_.data.has("pg_replslot/" + slot_name(site_.node));
+    if (!runs_as_wanted()) restart();
     patience_.until([this] { return advance(); }, kStreaming);
+    if (streams_ && (!keeps_wal || rewound_)) keep_unarchived_wal();
   }
 
  private:
-  void start() {
-    start_standby(site_, patience_);
-    began_at_ = moved_at_ = now();
+  // A timeline that the active never took would lead it astray, or keep it from starting.
+  [[nodiscard]] std::optional<std::int64_t> wanted_pin() const {
+    return site_.data.has(history_file(source_.timeline + 1)) ? std::optional(source_.timeline)
+                                                              : std::nullopt;
   }
 
-  // Such a directory needs the source's log before it can start.
-  template <typename Means>
-  void rebuild(Means means) {
-    if (std::exchange(rebuilt_, true)) throw Failure("its timeline still differs from the active's");
-    means(site_, source_, patience_);
+  [[nodiscard]] bool runs_as_wanted() const {
+    const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
+    if (!postmaster || postmaster->status == "stopping") return false;
+    if (role_by_files(*postmaster, site_.data) == ServiceRole::active)
+      throw Failure("PostgreSQL is a primary");
+    const std::optional<std::int64_t> pinned = pinned_timeline(site_.data);
+    return !pinned || pinned == wanted_pin();
+  }
+
+  [[nodiscard]] bool has_diverged() const {
+    const WalEnd end = find_wal_end(site_, patience_);
+    return end.lsn > theirs_.leaves(end.ancestry.tip());
+  }
+
+  // Its files decide on a rewind, before it can take any WAL of the active's timeline from an archive.
+  void restart() {
+    if (++starts_ > kMostStarts)
+      throw Failure("PostgreSQL does not start, or does not stay up, and its log says why");
+    finish_shutdown(site_.data, headway_);
+    site_.data.remove(kRecoverySignal);
+    if (site_.journal.stage() != Journal::Stage::none || has_diverged()) {
+      if (std::exchange(rewound_, true)) throw Failure("its timeline still differs from the active's");
+      rewind(site_, source_, patience_);
+    }
     adopt_histories(site_.data, source_.histories);
-    point();
-    start();
+    point_at(site_, source_.address);
+    start_standby(site_, wanted_pin(), patience_);
+    // A former primary starts with no upstream.
+    pointed_ = !site_.data.setting("primary_conninfo").empty();
+    checked_files_ = true;
+    began_at_ = moved_at_ = now();
   }
 
   void point() {
     if (!std::exchange(pointed_, true)) point_at(site_, source_.address);
   }
 
-  // True once it streams.
+  // True once it streams, or there is nothing more that we can do.
   bool advance() {
-    const std::optional<Reading> reading = read_if_ready(site_, session_, patience_);
-    const bool late = now() >= began_at_ + kReplayTime;
-    if (!reading) {
-      if (late) point();
-      return now() >= moved_at_ + kStreamingTime;  // A long recovery is no failure.
+    const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
+    if (!postmaster || postmaster->status == "stopping") {
+      restart();
+      return false;
     }
-    if (!reading->in_recovery) throw Failure("PostgreSQL is a primary");
-    if (reading->upstream == source_.address) return true;
-    if (std::exchange(applied_, reading->applied) != applied_) moved_at_ = now();
+    std::optional<Reading> reading;
+    try {
+      if (postmaster->ready()) reading = session_.read(patience_.at_most(kReadingTime));
+    } catch (const LoginRefused&) {
+      advance_unanswered();
+      throw;
+    } catch (const Failure&) {
+      patience_.check(kStreaming);
+    }
+    return reading ? advance_by(*reading) : advance_unanswered();
+  }
+
+  bool advance_unanswered() {
+    if (!std::exchange(checked_files_, true) && has_diverged()) restart();
+    point();
+    return now() >= moved_at_ + kStreamingTime;  // A long recovery is no failure.
+  }
+
+  bool advance_by(const Reading& reading) {
+    if (!reading.in_recovery) throw Failure("PostgreSQL is a primary");
+    streams_ = reading.upstream == source_.address;
+    if (streams_) return true;
+    if (std::exchange(applied_, reading.applied) != applied_) moved_at_ = now();
 
     const std::int64_t fork =
-        theirs_.leaves(timeline_at(site_.data, reading->timelines, applied_, reading->segment_size).tip());
-    if (applied_ > fork) {
-      rebuild(rewind);
-    } else if (is_misled(*reading)) {
-      rebuild(
-          [](Site& site, Source&, const Patience& patience) { stop_server(site.data, SIGINT, patience); });
+        theirs_.leaves(timeline_at(site_.data, reading.timelines, applied_, reading.segment_size).tip());
+    if (applied_ > fork || is_misled(reading)) {
+      restart();
     } else if (!pointed_) {
-      if (late || (reading->settled && reading->received <= fork)) point();
+      if (checked_files_ || reading.received <= fork || now() >= began_at_ + kReplayTime) point();
+    } else if (reading.hold == Reading::Hold::none || reading.hold == Reading::Hold::awaits_wal) {
+      urge(reading);
     } else {
-      urge(*reading);
+      await_replay(reading);
     }
     return false;
   }
@@ -125,60 +152,104 @@ class Rejoining {
     });
   }
 
-  void urge(const Reading& reading) {
+  // A standby asks for more WAL only when it has replayed what it has.
+  void await_replay(const Reading& reading) {
     if (now() >= moved_at_ + kStreamingTime) {
-      if (segment_holding(applied_, reading.segment_size) < source_.oldest_segment) {
+      site_.set_activity(fmt::format("will stream once it has replayed what it has, which {}",
+                                     reading.hold == Reading::Hold::readers  ? "queries hold up"
+                                     : reading.hold == Reading::Hold::paused ? "is paused"
+                                                                             : "is delayed"));
+    }
+    const Duration pause = std::min((now() - moved_at_) / 4, kHeldReplayPause);
+    patience_.within(pause, [] { return false; }, kStreaming);
+    held_at_ = now();
+  }
+
+  void urge(const Reading& reading) {
+    const Instant stalled_since = std::max(moved_at_, held_at_);
+    // Anything else is the replay of one long record, or a restore_command.
+    const Duration allowed = reading.hold == Reading::Hold::awaits_wal ? kStreamingTime : kLongestRestore;
+    if (now() >= stalled_since + allowed) {
+      if (reading.hold == Reading::Hold::awaits_wal &&
+          segment_holding(applied_, reading.segment_size) < source_.oldest_segment)
         throw BeyondRepair(source_.node + " no longer has the WAL that it needs");
-      }
       throw Failure(fmt::format("PostgreSQL does not stream from {}, and its log says why", source_.node));
     }
     // Between attempts it would sleep for wal_retrieve_retry_interval. Each nudge waits longer than the last.
-    if (now() < nudge_at_) return;
-    nudge_at_ = now() + std::max(kNudgeInterval, (now() - began_at_) / 2);
+    if (reading.hold != Reading::Hold::awaits_wal || now() < nudge_at_) return;
+    nudge_at_ = now() + std::max(kNudgeInterval, (now() - std::max(began_at_, held_at_)) / 2);
     signal_process(site_.data, reading.startup, SIGHUP);
+  }
+
+  void keep_unarchived_wal() {
+    try {
+      Connection& standby = session_.connection(patience_.at_most(kInquiryTime));
+      create_slot(standby, site_.node, patience_);
+      fetch_unarchived(site_, standby, source_.connection, patience_);
+    } catch (const Failure& failure) {
+      log::warn("This node may lack WAL that {} has yet to archive: {}.", source_.node, failure.what());
+    }
   }
 
   Site& site_;
   Source& source_;
+  const Cloning& cloning_;
+  const Headway& headway_;
   const Patience& patience_;
   Ancestry theirs_;
   LocalSession session_;
-  Instant began_at_;
-  Instant moved_at_;
+  Instant began_at_ = now();
+  Instant moved_at_ = began_at_;
+  Instant held_at_;
   Instant nudge_at_;
   std::int64_t applied_ = 0;
+  int starts_ = 0;
+  bool checked_files_ = false;
   bool pointed_ = false;
-  bool rebuilt_ = false;
+  bool rewound_ = false;
+  bool streams_ = false;
 };
 
 }  // namespace
 
-void rejoin(Site& site, const std::string& node, const Endpoint& address, const Patience& patience) {
-  Source source = ask_source(site, node, address, patience.at_most(kInquiryTime));
+void rejoin(Site& site, const Task& follow, const Headway& headway) {
+  const Patience& patience = headway.patience();
+  const Patience brief = patience.at_most(kInquiryTime);
+  Source source = ask_source(site, follow.active_node, follow.active_address, brief);
+  if (site.has_data() && site.data.control().system != source.system) {
+    throw Failure(fmt::format(
+        "{} has system identifier {} and {} has {}, so they are different databases; "
+        "`tanist reinit {} --yes` replaces this one",
+        site.settings.data_dir, site.data.control().system, source.node, source.system, site.node));
+  }
+  create_slot(source.connection, site.node, brief);
   const auto charge = site.take_charge(patience);
   try {
-    return Rejoining(site, source, patience).run();
+    return Rejoining(site, source, follow.cloning, headway).run();
   } catch (const BeyondRepair& damage) {
     if (!site.settings.reclone) {
-      throw Failure(
-          fmt::format("the data directory must be cloned again: {}; set service.reclone, or stop the sidecar "
-                      "and PostgreSQL here and empty {}",
-                      damage.what(), site.settings.data_dir));
+      throw Failure(fmt::format(
+          "the data directory must be cloned again: {}; run `tanist reinit {} --yes`, or set service.reclone",
+          damage.what(), site.node));
     }
     // This fails unless the source is still a primary.
     source.connection.query(patience.at_most(kInquiryTime), "SELECT pg_current_wal_lsn()");
     log::warn("Replacing the data directory, as service.reclone allows: {}.", damage.what());
   }
-  discard(site, source, patience);
-  Rejoining(site, source, patience).run();
+  discard(site, source, headway);
+  Rejoining(site, source, follow.cloning, headway).run();
 }
 
-void revive(Site& site, const Patience& patience) {
+void revive(Site& site, const Headway& headway) {
+  const Patience& patience = headway.patience();
   const auto charge = site.take_charge(patience);
-  start_standby(site, patience);
-  LocalSession session(site);
+  const std::optional<Postmaster> earlier = find_postmaster(site.data);
+  if (!earlier || earlier->status == "stopping") {
+    finish_shutdown(site.data, headway);
+    start_standby_on_own_timeline(site, patience);
+  }
   patience.within(
-      kStreamingTime, [&] { return read_if_ready(site, session, patience).has_value(); }, kStreaming);
+      kStreamingTime, [&] { return running_postmaster(site.data).ready(); }, "PostgreSQL to start");
 }
 
 }  // namespace tanist::controller::postgresql

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <string>
-
+#include "controller/services/postgresql/headway.h"
 #include "controller/services/postgresql/site.h"
+#include "controller/services/task.h"
 
 // Work that may take long, and so goes on beside the guard's looks.
 namespace tanist::controller::postgresql {
 
-// Does whatever it takes for the server to stream from that node: clone, rewind, start, repoint.
-void rejoin(Site& site, const std::string& node, const Endpoint& address, const Patience& patience);
+// Does whatever it takes for the server to stream from the task's active: clone, rewind, start, repoint.
+void rejoin(Site& site, const Task& follow, const Headway& headway);
 // Starts the server as a standby of whichever upstream it had.
-void revive(Site& site, const Patience& patience);
+void revive(Site& site, const Headway& headway);
 
 }  // namespace tanist::controller::postgresql

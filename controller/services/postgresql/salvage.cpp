@@ -13,14 +13,13 @@
 #include <unistd.h>
 
 #include "controller/services/postgresql/replication.h"
+#include "controller/services/postgresql/wal.h"
 #include "controller/services/saved_data.h"
 #include "support/log.h"
 
 namespace tanist::controller::postgresql {
 namespace {
 
-constexpr std::size_t kTimelineDigits = 8;
-constexpr std::size_t kSegmentNameDigits = 24;
 constexpr std::size_t kCopyChunkBytes = 1 << 20;
 constexpr std::string_view kTheCopy = "the data to be saved";
 
@@ -36,14 +35,6 @@ struct Inventory {
   std::int64_t bytes = 0;
 };
 
-// How every page of WAL begins.
-struct PageHeader {
-  std::uint16_t magic;
-  std::uint16_t flags;
-  std::uint32_t timeline;
-  std::int64_t address;
-};
-
 // Absent for one that is only held ready: it has a future name, and zeros or old pages in it.
 std::optional<std::int64_t> end_of_segment(const std::filesystem::path& file) {
   const UniqueFd input(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
@@ -52,8 +43,7 @@ std::optional<std::int64_t> end_of_segment(const std::filesystem::path& file) {
   if (read < 0) throw std::system_error(errno, std::generic_category(), "cannot read " + file.native());
   if (header.magic == 0) return std::nullopt;
   const auto size = static_cast<std::int64_t>(file_size(file));
-  if (segment_holding(header.address, size) != file.filename().native().substr(kTimelineDigits))
-    return std::nullopt;
+  if (header.address != start_of(file.filename(), size)) return std::nullopt;
   return header.address + size;
 }
 
@@ -63,23 +53,24 @@ Inventory wal_beyond(const DataDirectory& data, const Ancestry* active) {
   for (const auto& entry : std::filesystem::directory_iterator(data.path / "pg_wal")) {
     const std::string name = entry.path().filename();
     if (active == nullptr && name.ends_with(".history")) wal.add(data, "pg_wal/" + name);
-    if (name.size() != kSegmentNameDigits || name.find_first_not_of("0123456789ABCDEF") != std::string::npos)
-      continue;
-    const Timeline timeline = ancestry_of(data, parse_hex(name.substr(0, kTimelineDigits))).tip();
+    if (!is_segment_name(name)) continue;
+    const Timeline timeline = ancestry_of(data, timeline_of(name)).tip();
     const std::optional<std::int64_t> end = end_of_segment(entry);
     if (end && (active == nullptr || *end > active->leaves(timeline))) wal.add(data, "pg_wal/" + name);
   }
   return wal;
 }
 
-// Of a link, as to a tablespace, only the link is ever deleted.
+// Of any other link than a tablespace's, only the link is ever deleted.
 Inventory whole_directory(const DataDirectory& data, const Patience& patience) {
   Inventory all = wal_beyond(data, nullptr);
   all.folders.emplace_back("pg_wal/archive_status");
-  for (std::filesystem::recursive_directory_iterator entry(data.path), end; entry != end; ++entry) {
+  const auto options = std::filesystem::directory_options::follow_directory_symlink;
+  for (std::filesystem::recursive_directory_iterator entry(data.path, options), end; entry != end; ++entry) {
     patience.check(kTheCopy);
     const std::filesystem::path name = entry->path().lexically_relative(data.path);
-    if (entry->is_symlink() || name == "pg_wal" || name == "lost+found" || name == kPassfile ||
+    const bool stray_link = entry->is_symlink() && name.parent_path() != "pg_tblspc";
+    if (stray_link || name == "pg_wal" || name.filename() == "lost+found" || name == kPassfile ||
         name == "postmaster.pid") {
       entry.disable_recursion_pending();
     } else if (entry->is_directory()) {
@@ -151,7 +142,8 @@ struct Salvage {
   gid_t group = ::getegid();
 };
 
-void salvage(Site& site, const Ancestry& active, std::optional<Inventory> whole, const Patience& patience) {
+void salvage(Site& site, const Ancestry& active, std::optional<Inventory> whole, const Patience& patience,
+             const std::function<void()>& on_progress) {
   Salvage work{site.state_dir,   site.max_saved_bytes(),
                site.data.path,   wal_beyond(site.data, &active),
                std::move(whole), patience};
@@ -160,7 +152,8 @@ void salvage(Site& site, const Ancestry& active, std::optional<Inventory> whole,
       std::make_shared<std::packaged_task<SavedData()>>([work = std::move(work)] { return work.run(); });
   std::future<SavedData> outcome = job->get_future();
   site.saver.run([job] { (*job)(); });
-  patience.until([&] { return outcome.wait_for(0s) == std::future_status::ready; }, kTheCopy);
+  const auto copied = [&] { return outcome.wait_for(0s) == std::future_status::ready; };
+  while (!patience.within(1s, copied, kTheCopy)) on_progress();
 
   const SavedData saved = outcome.get();
   site.set_saved(saved);
@@ -177,11 +170,12 @@ void salvage(Site& site, const Ancestry& active, std::optional<Inventory> whole,
 }  // namespace
 
 void save_diverged_wal(Site& site, const Ancestry& active, const Patience& patience) {
-  salvage(site, active, std::nullopt, patience);
+  salvage(site, active, std::nullopt, patience, [] {});
 }
 
-void save_data_directory(Site& site, const Ancestry& active, const Patience& patience) {
-  salvage(site, active, whole_directory(site.data, patience), patience);
+void save_data_directory(Site& site, const Ancestry& active, const Headway& headway) {
+  salvage(site, active, whole_directory(site.data, headway.patience()), headway.patience(),
+          [&] { headway.tell(); });
 }
 
 }  // namespace tanist::controller::postgresql

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "controller/services/postgresql/headway.h"
 #include "controller/services/postgresql/site.h"
 #include "controller/services/postgresql/timelines.h"
 
@@ -10,6 +11,6 @@ namespace tanist::controller::postgresql {
 // The segments with WAL that the active's timeline lacks.
 void save_diverged_wal(Site& site, const Ancestry& active, const Patience& patience);
 // The whole directory if there is room for it, and otherwise those segments.
-void save_data_directory(Site& site, const Ancestry& active, const Patience& patience);
+void save_data_directory(Site& site, const Ancestry& active, const Headway& headway);
 
 }  // namespace tanist::controller::postgresql

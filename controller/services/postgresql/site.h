@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -15,25 +16,29 @@
 
 namespace tanist::controller::postgresql {
 
-// How far a rewind has come. It is kept in the state directory, since pg_rewind deletes what it does not
-// know.
-class RewindJournal {
+// How far a rewind or a clone has come. It is kept in the state directory, since pg_rewind deletes what it
+// does not know.
+class Journal {
  public:
   enum class Stage {
     none,
     prepared,  // The log has a checkpoint of our own making, so the server must not start again as it is.
     writing,   // If pg_rewind is not running, the directory is beyond repair.
+    cloning,   // The directory has no pg_control, and all else in it is ours to delete.
   };
 
   // Opens the file at once, as the sidecar's user.
-  RewindJournal(const std::string& state_dir, const DataDirectory& data);
+  Journal(const std::string& state_dir, const DataDirectory& data);
 
   // What was noted of a directory that has since been replaced does not count.
   [[nodiscard]] Stage stage() const;
   void note(Stage stage) const;
+  // For a directory that has a pg_control, however it came by it.
+  void end_cloning() const;
 
  private:
   [[nodiscard]] std::string entry(Stage stage) const;
+  [[nodiscard]] Stage noted() const;
 
   std::string path_;
   UniqueFd file_;
@@ -46,7 +51,11 @@ class Site {
   explicit Site(const ServiceSettings& service);
 
   void reload(const ServiceSettings& service);
-  [[nodiscard]] Credentials credentials() const;
+  // `settings`, with the users and passwords as last loaded.
+  [[nodiscard]] config::Postgresql logins() const;
+  [[nodiscard]] bool has_data() const {
+    return data.has("PG_VERSION") && journal.stage() != Journal::Stage::cloning;
+  }
   [[nodiscard]] std::int64_t max_saved_bytes() const;
 
   // Held by whoever starts the server or changes its files. Stopping it needs no permission.
@@ -60,17 +69,25 @@ class Site {
   [[nodiscard]] std::optional<SavedData> saved() const;
   void set_saved(SavedData saved);
 
-  const config::Postgresql settings;  // Less the user and the password, which a reload may change.
+  const config::Postgresql settings;  // Less the users and the passwords, which a reload may change.
   const std::string state_dir;
+  const std::string cluster;
   const std::string node;
+  const Endpoint address;
   const DataDirectory data;
-  const RewindJournal journal;
+  const Journal journal;
   Worker saver;  // The data directory's owner may have no way into the state directory.
+  // Where the server reads its password for replication. No backup of the data directory copies it.
+  const DataDirectory secrets;
+
+  // From the latest review of the server.
+  std::atomic<bool> own_standby_names = false;
+  std::atomic<bool> limits_suffice = false;  // Its configured ones would do for a standby. A start resets it.
 
  private:
   std::mutex charge_;
   mutable std::mutex mutex_;  // For all below.
-  Credentials credentials_;
+  config::Preset logins_;
   std::int64_t max_saved_bytes_ = 0;
   std::string activity_;
   std::optional<SavedData> saved_;

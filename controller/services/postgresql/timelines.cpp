@@ -12,6 +12,7 @@ namespace tanist::controller::postgresql {
 namespace {
 
 constexpr int kLowBits = 32;
+constexpr std::size_t kFieldDigits = 8;  // A segment's name has three fields.
 
 std::string lineage_of(std::int64_t system, const Timeline& timeline) {
   return fmt::format("{}/{}/{:X}", system, timeline.id, timeline.begin);
@@ -37,6 +38,13 @@ std::int64_t Ancestry::leaves(const Timeline& timeline) const {
   return *found == tip() ? std::numeric_limits<std::int64_t>::max() : std::next(found)->begin;
 }
 
+std::string Ancestry::segment_name(std::int64_t lsn, std::int64_t segment_size) const {
+  const auto holder = std::find_if(timelines_.rbegin(), timelines_.rend(), [&](const Timeline& timeline) {
+    return timeline.begin / segment_size <= lsn / segment_size;
+  });
+  return fmt::format("{:08X}{}", holder->id, segment_holding(lsn, segment_size));
+}
+
 Position Ancestry::position(std::int64_t system, std::int64_t lsn) const {
   const bool first = timelines_.size() == 1;
   return {.lineage = lineage_of(system, tip()),
@@ -52,7 +60,18 @@ std::int64_t parse_lsn(const std::string& text) {
   return parse_hex(text) << kLowBits | parse_hex(text.substr(text.find('/') + 1));
 }
 
-std::string history_file(std::int64_t timeline) { return fmt::format("pg_wal/{:08X}.history", timeline); }
+std::string history_name(std::int64_t timeline) { return fmt::format("{:08X}.history", timeline); }
+
+bool is_segment_name(const std::string& name) {
+  return name.size() == 3 * kFieldDigits && name.find_first_not_of("0123456789ABCDEF") == std::string::npos;
+}
+
+std::int64_t timeline_of(const std::string& name) { return parse_hex(name.substr(0, kFieldDigits)); }
+
+std::int64_t start_of(const std::string& name, std::int64_t segment_size) {
+  return (parse_hex(name.substr(kFieldDigits, kFieldDigits)) << kLowBits) +
+         parse_hex(name.substr(2 * kFieldDigits, kFieldDigits)) * segment_size;
+}
 
 std::string segment_holding(std::int64_t lsn, std::int64_t segment_size) {
   return fmt::format("{:08X}{:08X}", lsn >> kLowBits, static_cast<std::uint32_t>(lsn) / segment_size);
@@ -79,17 +98,18 @@ const Ancestry& timeline_at(const DataDirectory& data, const std::vector<Ancestr
   return latest != known.rend() ? *latest : known.front();
 }
 
-void reserve_timeline(const DataDirectory& data, std::int64_t timeline) {
-  for (std::int64_t skipped = known_timelines(data).back().tip().id + 1; skipped < timeline; ++skipped) {
+std::vector<std::int64_t> fill_histories(const DataDirectory& data, std::int64_t below) {
+  std::vector<std::int64_t> filled;
+  for (std::int64_t skipped = data.control().timeline + 1; skipped < below; ++skipped) {
+    if (data.has(history_file(skipped))) continue;
     data.write(history_file(skipped),
                "# Skipped by Tanist, since another server may have used this number.\n");
+    filled.push_back(skipped);
   }
+  return filled;
 }
 
 void adopt_histories(const DataDirectory& data, const Histories& histories) {
-  for (const Ancestry& known : known_timelines(data)) {
-    if (!histories.contains(known.tip().id)) data.remove(history_file(known.tip().id));
-  }
   for (const auto& [timeline, history] : histories) {
     if (data.read(history_file(timeline)) != history) data.write(history_file(timeline), history);
   }

@@ -8,6 +8,7 @@
 
 #include "controller/services/observation.h"
 #include "controller/services/postgresql/data_directory.h"
+#include "controller/services/postgresql/lsn.h"
 
 namespace tanist::controller::postgresql {
 
@@ -28,6 +29,8 @@ class Ancestry {
   [[nodiscard]] const Timeline& tip() const { return timelines_.back(); }
   // Where it leaves that timeline: never for its tip, and at once for one that it was never on.
   [[nodiscard]] std::int64_t leaves(const Timeline& timeline) const;
+  // The name of the segment with that LSN. Where a timeline forks, the later one has the whole segment.
+  [[nodiscard]] std::string segment_name(std::int64_t lsn, std::int64_t segment_size) const;
   // Its file only keeps the number from being used.
   [[nodiscard]] bool is_placeholder() const { return tip().id > 1 && timelines_.size() == 1; }
   [[nodiscard]] Position position(std::int64_t system, std::int64_t lsn) const;
@@ -40,7 +43,12 @@ using Histories = std::map<std::int64_t, std::string>;  // By timeline.
 
 std::int64_t parse_hex(const std::string& digits);
 std::int64_t parse_lsn(const std::string& text);
-std::string history_file(std::int64_t timeline);
+std::string history_name(std::int64_t timeline);
+inline std::string history_file(std::int64_t timeline) { return "pg_wal/" + history_name(timeline); }
+bool is_segment_name(const std::string& name);
+// These two take the name of a file in pg_wal. The second needs a segment's.
+std::int64_t timeline_of(const std::string& name);
+std::int64_t start_of(const std::string& name, std::int64_t segment_size);
 // A segment's name, less the timeline that it begins with.
 std::string segment_holding(std::int64_t lsn, std::int64_t segment_size);
 
@@ -51,10 +59,10 @@ std::vector<Ancestry> known_timelines(const DataDirectory& data);
 const Ancestry& timeline_at(const DataDirectory& data, const std::vector<Ancestry>& known, std::int64_t lsn,
                             std::int64_t segment_size);
 
-// Makes the next promotion take that number or a higher one. pg_rewind cannot tell two timelines of one
-// number apart, and a node may not have heard of the last that was taken.
-void reserve_timeline(const DataDirectory& data, std::int64_t timeline);
-// Replaces the history files of a stopped server.
+// Writes a placeholder for each number below that one which has no history file, and returns those numbers.
+// PostgreSQL counts timelines up until one has none: so does a promotion, and so does a restore.
+std::vector<std::int64_t> fill_histories(const DataDirectory& data, std::int64_t below);
+// Gives a stopped server these history files, and leaves it any later ones.
 void adopt_histories(const DataDirectory& data, const Histories& histories);
 
 }  // namespace tanist::controller::postgresql

@@ -27,12 +27,8 @@ struct Account {
   passwd* found = nullptr;
 };
 
-// A directory that is still to be made will belong to the owner of its parent.
-void become_owner_of(std::filesystem::path directory) {
-  struct stat about{};
-  while (::stat(directory.c_str(), &about) != 0 && directory.has_relative_path()) {
-    directory = directory.parent_path();
-  }
+void become_owner_of(const std::string& directory) {
+  const struct stat about = nearest_existing(directory);
   if (about.st_uid == 0) return;
   const Account account(about.st_uid);
   const gid_t group = account.found != nullptr ? account.entry.pw_gid : about.st_gid;
@@ -93,6 +89,14 @@ void Worker::run(std::function<void()> job) {
 void Worker::wait_until_idle(Duration longest) {
   std::unique_lock lock(desk_->mutex);
   desk_->changed.wait_for(lock, longest, [this] { return !desk_->busy && !desk_->next; });
+}
+
+struct stat nearest_existing(std::filesystem::path directory) {
+  struct stat about{};
+  while (::stat(directory.c_str(), &about) != 0 && directory.has_relative_path()) {
+    directory = directory.parent_path();
+  }
+  return about;
 }
 
 std::string home_directory() {

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
+
+#include <sys/stat.h>
 
 #include "support/time.h"
 
@@ -28,6 +31,8 @@ class Worker {
   std::shared_ptr<Desk> desk_;
 };
 
+// A directory that is still to be made will belong to the owner of its parent.
+struct stat nearest_existing(std::filesystem::path directory);
 // Of the user that this thread runs as.
 std::string home_directory();
 

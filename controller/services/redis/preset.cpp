@@ -69,6 +69,8 @@ class RedisPreset final : public Preset {
         return job.finish_soon({.ok = true});
       case TaskKind::prepare:
       case TaskKind::tend:
+      case TaskKind::shut_down:
+      case TaskKind::discard:
         return job.finish_soon({.ok = true});
     }
   }

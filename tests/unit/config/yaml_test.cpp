@@ -169,7 +169,8 @@ TEST_F(Yaml, PostgresqlNeedsItsProgramsAndIsNotLeftToDebiansUnit) {
   const Postgresql server = std::get<Postgresql>(read(service).preset.value());
   EXPECT_EQ(server.data_dir, folder + "/data");
   EXPECT_EQ(server.port, 6379) << "that of node.address";
-  EXPECT_FALSE(server.synchronous || server.reclone);
+  EXPECT_EQ(server.synchronous, Synchronous::unless_alone);
+  EXPECT_FALSE(server.reclone);
   EXPECT_THAT(refused(service + "  address: 127.0.0.1:1\n"), HasSubstr("not a setting of postgresql"));
   EXPECT_THAT(refused(kNode + "service: {kind: redis, reclone: true}"), HasSubstr("not a setting of redis"));
 

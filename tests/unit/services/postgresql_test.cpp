@@ -7,7 +7,9 @@
 #include "controller/services/postgresql/connection.h"
 #include "controller/services/postgresql/postmaster.h"
 #include "controller/services/postgresql/replication.h"
+#include "controller/services/postgresql/slots.h"
 #include "controller/services/postgresql/timelines.h"
+#include "controller/services/postgresql/wal.h"
 #include "tests/unit/http/sockets.h"
 #include "tests/unit/services/service_rig.h"
 
@@ -68,6 +70,7 @@ class PostgresqlStandby : public ServiceRig {
 
   void TearDown() override {
     if (service != nullptr) stop_server_now(DataDirectory(server.data_dir), Patience().at_most(kPatience));
+    if (service != nullptr && ::geteuid() == 0) std::filesystem::remove_all(Site(settings).secrets.path);
     ServiceRig::TearDown();
   }
 
@@ -140,20 +143,63 @@ TEST_F(PostgresqlStandby, AWrongPasswordIsARefusalUntilAReloadBringsTheRightOne)
 
   EXPECT_EQ(check(*make_preset_probe(io, *mistaken.preset)), Outcome::refused);
   EXPECT_EQ(observe(second).strain, Strain::refusing);
-  const TaskResult promotion = perform(second, TaskKind::promote);
-  EXPECT_TRUE(!promotion.ok && promotion.refused) << promotion.detail;
+  EXPECT_EQ(observe(second).position, observe(*service).position) << "its files tell as much";
 
   second.reload(settings);
 
   EXPECT_EQ(observe(second).strain, Strain::none);
-  EXPECT_EQ(data.read(kPassfile), "*:*:*:*:first\n");
   Parameters upstream = from_conninfo(data.setting("primary_conninfo"));
+  EXPECT_EQ(DataDirectory("/").read(upstream["passfile"]), "*:*:*:*:first\n");
+  EXPECT_FALSE(upstream["passfile"].starts_with(server.data_dir));
   EXPECT_EQ(upstream["user"], "postgres");
   EXPECT_EQ(upstream["host"], folder + "/it's");
-  EXPECT_TRUE(perform(second, TaskKind::promote).ok);
 
-  const TaskResult again = perform(attach(mistaken), TaskKind::promote);
-  EXPECT_TRUE(!again.ok && !again.refused) << "a primary must never pass for one that was not promoted";
+  Service& locked_out = attach(mistaken);
+  EXPECT_TRUE(perform(locked_out, TaskKind::promote).ok) << "a promotion needs no login";
+  EXPECT_EQ(observe(locked_out).role, ServiceRole::active);
+}
+
+TEST_F(PostgresqlStandby, AScanEndsWhereAReplayWould) {
+  constexpr std::int64_t kSegment = 1 << 20;
+  ASSERT_TRUE(perform(*service, TaskKind::promote).ok);
+  Connection client = session();
+  const auto write_wal = [&](const std::string& call) {
+    const std::int64_t end = parse_lsn(client.value(patience, "SELECT " + call));
+    client.query(patience, "CHECKPOINT");  // Which flushes it.
+    return end;
+  };
+  const auto message = [&](int bytes) {
+    return write_wal(fmt::format("pg_logical_emit_message(false, 'test', repeat('x', {}))", bytes));
+  };
+  client.query(patience, "SELECT pg_create_physical_replication_slot('keep', true)");
+  const std::int64_t start = message(10);
+  const std::int64_t switched = write_wal("pg_switch_wal()");
+  const std::int64_t before_long = message(100);
+  const std::int64_t after_long = message(5 * kSegment / 2);
+  ASSERT_TRUE(perform(*service, TaskKind::drain).ok);
+  const DataDirectory data(server.data_dir);
+  stop_server(data, SIGINT, patience);
+  const auto end_up_to = [&](std::int64_t limit) {
+    WalScan scan(data, ancestry_of(data, data.control().timeline), kSegment, start);
+    EXPECT_TRUE(scan.advance(kNever, limit));
+    return scan.end();
+  };
+
+  EXPECT_EQ(end_up_to(switched), (switched / kSegment + 1) * kSegment);
+  EXPECT_EQ(end_up_to(after_long), after_long);
+  const std::int64_t long_begins = end_up_to(after_long - 8);
+  EXPECT_TRUE(long_begins >= before_long && long_begins < before_long + 1000)
+      << "part of a record is nothing";
+  const std::int64_t last = end_up_to(WalScan::kUnbounded);
+  EXPECT_TRUE(last > data.control().checkpoint && last < data.control().checkpoint + 200);
+  EXPECT_EQ(observe(*service).position.value().offset, last);
+
+  const std::int64_t inside = after_long - kSegment - after_long % 8192 + 100;
+  std::fstream(data.path / "pg_wal" /
+               ancestry_of(data, data.control().timeline).segment_name(inside, kSegment))
+      .seekp(inside % kSegment)
+      .put('y');
+  EXPECT_EQ(end_up_to(WalScan::kUnbounded), long_begins) << "a damaged record ends the log";
 }
 
 TEST_F(PostgresqlStandby, AServerIsOursByItsDirectoryAndNotByALockFile) {

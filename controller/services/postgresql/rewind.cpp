@@ -1,0 +1,90 @@
+#include "controller/services/postgresql/rewind.h"
+
+#include <map>
+
+#include <absl/strings/match.h>
+#include <unistd.h>
+
+#include "controller/services/postgresql/activity.h"
+#include "controller/services/postgresql/programs.h"
+#include "controller/services/postgresql/salvage.h"
+#include "controller/services/postgresql/start.h"
+#include "support/log.h"
+
+namespace tanist::controller::postgresql {
+namespace {
+
+constexpr std::uintmax_t kLargestOwnFile = 1 << 20;
+
+// Configuration, certificates and the like, for which pg_rewind would bring the source's.
+std::map<std::string, std::string> own_files(const DataDirectory& data) {
+  std::map<std::string, std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(data.path)) {
+    const std::string name = entry.path().filename();
+    const bool of_backup = name.starts_with("backup_") || name.starts_with("tablespace_map");
+    if (entry.is_symlink() || !entry.is_regular_file() || entry.file_size() > kLargestOwnFile || of_backup)
+      continue;
+    files[name] = data.read(name).value_or("");
+  }
+  return files;
+}
+
+// Ask before finish_recovery, which runs with wal_log_hints and so hides from pg_rewind that they were off.
+bool logged_its_hints(const Site& site, const Patience& patience) {
+  const std::map<std::string, std::string> printed = control_data(site, patience);
+  return printed.at("wal_log_hints setting") == "on" || printed.at("Data page checksum version") != "0";
+}
+
+void run_pg_rewind(Site& site, Source& source, Activity& activity, const Patience& patience) {
+  bool wrote = false;
+  Invocation rewinding = program(
+      site, "pg_rewind",
+      {"--target-pgdata", site.settings.data_dir, "--no-ensure-shutdown", "--progress", "--source-server"});
+  rewinding.command.argv.push_back(connect_by(rewinding, remote_login(site.logins()), source.address));
+  rewinding.on_line = [&](const std::string& line) {
+    wrote |= absl::StrContains(line, "need to copy");
+    activity.hear(line);
+  };
+  site.journal.note(Journal::Stage::writing);
+  try {
+    run(site, rewinding, patience);
+  } catch (const ProgramFailure& failure) {
+    if (!wrote) site.journal.note(Journal::Stage::prepared);
+    source.connection.query(patience, "SELECT");  // With the source gone, the fault may be its own.
+    throw BeyondRepair(failure.what());
+  }
+  if (!wrote) throw BeyondRepair("pg_rewind cannot tell its timeline from the active's");
+}
+
+}  // namespace
+
+void rewind(Site& site, Source& source, const Patience& patience) {
+  if (site.journal.stage() == Journal::Stage::writing) throw BeyondRepair("its rewind was interrupted");
+  if (!logged_its_hints(site, patience)) {
+    throw BeyondRepair("it has writes that the active lacks, made with neither wal_log_hints nor checksums");
+  }
+  Activity activity(site, "is being rewound to follow " + source.node);
+  // pg_rewind takes each side's timeline from its last checkpoint, which a promotion does not write.
+  if (to_number(source.connection.value(patience, "SELECT timeline_id FROM pg_control_checkpoint()")) !=
+      source.timeline) {
+    source.connection.query(patience, "CHECKPOINT");
+  }
+  if (site.journal.stage() == Journal::Stage::none) save_diverged_wal(site, source.ancestry(), patience);
+  site.journal.note(Journal::Stage::prepared);
+  if (site.data.control().state != Control::State::shut_down) finish_recovery(site, patience);
+
+  const std::map<std::string, std::string> files = own_files(site.data);
+  for (const auto& [name, text] : files) {
+    // pg_rewind would fail halfway at a read-only key, or at a file of root's.
+    if (::access((site.data.path / name).c_str(), W_OK) != 0) site.data.write(name, text);
+  }
+  run_pg_rewind(site, source, activity, patience);
+  for (const auto& [name, text] : files) {
+    if (site.data.read(name) != text) site.data.write(name, text);
+  }
+  site.data.write(kStandbySignal, "");
+  site.journal.note(Journal::Stage::none);
+  log::info("The data directory is rewound to follow {}.", source.node);
+}
+
+}  // namespace tanist::controller::postgresql
