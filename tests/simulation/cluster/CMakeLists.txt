@@ -1,7 +1,8 @@
 tanist_library(cluster_simulation
   SOURCES cluster_scenario.cpp drill.cpp lease_auditor.cpp model_calls.cpp model_fencers.cpp model_hooks.cpp
-          model_pledges.cpp model_service.cpp nemesis.cpp nemesis_ensemble.cpp nemesis_plots.cpp node.cpp
-          referee.cpp simulated_client.cpp simulated_cluster.cpp simulated_guard.cpp simulated_sidecar.cpp
+          model_pledges.cpp model_preset.cpp model_service.cpp nemesis.cpp nemesis_ensemble.cpp
+          nemesis_plots.cpp node.cpp referee.cpp simulated_client.cpp
+          simulated_cluster.cpp simulated_guard.cpp simulated_sidecar.cpp
   USES tanist_simulation tanist_client tanist_doctor tanist_failover tanist_guard tanist_healthcheck)
 
 add_executable(simulate_cluster main.cpp)
@@ -12,5 +13,5 @@ set_tests_properties(simulation.cluster PROPERTIES TIMEOUT 900)
 
 tanist_test(cluster_stories
   SOURCES coordination_failures_test.cpp election_test.cpp history_test.cpp host_failures_test.cpp
-          failsafe_test.cpp harm_test.cpp pause_test.cpp
+          failsafe_test.cpp harm_test.cpp pause_test.cpp synchronous_test.cpp
   USES tanist_cluster_simulation)

@@ -43,11 +43,17 @@ ClusterPlan random_plan(Random& random) {
   if (random.chance(0.5)) plan.service = {false, random.chance(0.7), random.chance(0.7), random.chance(0.6)};
   plan.service.synchronous = random.chance(0.4);
   plan.service.durable = plan.service.redis && random.chance(0.3);
+  if (random.chance(0.25)) {
+    using enum config::Synchronous;
+    const config::Synchronous mode =
+        one_of(random, {unless_alone, unless_alone, unless_alone, always, never});
+    plan.service = {.redis = false, .synchronous = mode != never, .managed = mode};
+  }
   const auto lease = one_of<Duration>(random, {kLease, kLease, kLease, kLease, kLease, 1500ms, 2s, 4s});
   plan.settings.coordination.session_timeout = lease;
   plan.member = member_options(lease);
   plan.origin = one_of(random, {plan.service.tells_role() ? primary : standbys_with_data, standbys_with_data,
-                                plan.service.redis ? primary : empty_standbys});
+                                plan.service.has_preset() ? primary : empty_standbys});
   plan.priorities = {100, one_of(random, {50, 100, 100, 200}), one_of(random, {0, 100, 100, 200})};
   plan.settings.hooks.timeout = one_of<Duration>(random, {300ms, 1s, 2s});
   plan.settings.fencing = random_fencers(random, plan.members > 1 || plan.placement == apart);
@@ -66,14 +72,18 @@ ClusterPlan random_plan(Random& random) {
 std::string describe_plan(const ClusterPlan& plan) {
   constexpr std::array kPlacements{"embedded", "on the nodes' hosts", "apart"};
   constexpr std::array kFencers{" peer", " lease", " command"};
+  constexpr std::array kManaged{"PostgreSQL", "PostgreSQL, always", "PostgreSQL, unless alone"};
   const ServiceKind& kind = plan.service;
   std::string text = fmt::format(
       "{} nodes, {} members {}; {}synchronous {}{}{}{}{}, lease {}, timeout {}; priorities {} {} {}; fencers",
       plan.nodes, plan.members, kPlacements.at(static_cast<std::size_t>(plan.placement)),
-      kind.synchronous ? "" : "a", kind.redis ? "Redis" : "hooks", kind.role_hook ? " +role" : "",
-      kind.position_hook ? " +position" : "", kind.kill_hook ? " +kill" : "", kind.durable ? " +AOF" : "",
-      to_text(plan.settings.coordination.session_timeout), to_text(plan.settings.hooks.timeout),
-      plan.priorities[0], plan.priorities[1], plan.priorities[2]);
+      kind.synchronous ? "" : "a",
+      kind.redis     ? "Redis"
+      : kind.managed ? kManaged.at(static_cast<std::size_t>(*kind.managed))
+                     : "hooks",
+      kind.role_hook ? " +role" : "", kind.position_hook ? " +position" : "", kind.kill_hook ? " +kill" : "",
+      kind.durable ? " +AOF" : "", to_text(plan.settings.coordination.session_timeout),
+      to_text(plan.settings.hooks.timeout), plan.priorities[0], plan.priorities[1], plan.priorities[2]);
   for (const config::Fencer& fencer : plan.settings.fencing) text += kFencers.at(fencer.method.index());
   return text + (plan.settings.failover.failsafe ? "; failsafe" : "");
 }
@@ -81,7 +91,8 @@ std::string describe_plan(const ClusterPlan& plan) {
 bool needs_override(const Node& node) {
   return node.why() == Why::no_position || node.why() == Why::too_far_behind ||
          node.why() == Why::lacks_last_writes || node.why() == Why::unrelated_data ||
-         node.why() == Why::not_replicating || node.why() == Why::restarted_empty;
+         node.why() == Why::not_replicating || node.why() == Why::restarted_empty ||
+         node.why() == Why::unproved;
 }
 
 bool stays_apart(const Node& node) {
@@ -168,6 +179,7 @@ void run_cluster_scenario(Scheduler& scheduler) {
   Random& random = scheduler.random();
   SimulatedCluster cluster(scheduler, random_plan(random));
   scheduler.record("scenario", describe_plan(cluster.plan()));
+  if (cluster.plan().service.managed) scheduler.tally("a managed service");
   Nemesis nemesis(scheduler, cluster);
   cluster.boot_all();
   if (cluster.plan().settings.failover.failsafe && cluster.plan().nodes == 3 && random.chance(0.4)) {

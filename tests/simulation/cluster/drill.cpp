@@ -23,7 +23,7 @@ void spoil(Random& random, SimulatedCluster& cluster) {
     add_habit(random, node);
     // With hooks, nothing shows a firewall that comes later, nor a link where there is no position.
     Habits& habits = node.machine.service.habits;
-    habits.firewalled &= node.machine.service.kind().redis;
+    habits.firewalled &= node.machine.service.kind().has_preset();
     if (habits.script == Habits::Script::writing) habits.script = Habits::Script::reading;
   }
 }

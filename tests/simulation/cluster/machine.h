@@ -62,6 +62,9 @@ struct Announcement {
 // What the processes of one host share, and what outlives them.
 struct Machine {
   void record(std::string_view event) const { scheduler.record(settings->node.name, event); }
+  [[nodiscard]] bool reaches(const Machine& other) const {
+    return host == other.host || (network.passes(host, other.host) && network.passes(other.host, host));
+  }
 
   Scheduler& scheduler;
   Network& network;
@@ -85,6 +88,7 @@ struct Machine {
 
   std::function<Machine*(HostId)> find_machine;  // Null for a host that has no node.
   std::function<Machine*(const std::string&)> find_machine_named;
+  std::function<std::vector<Machine*>()> all_machines;
 
   // For the referee.
   std::function<void()> on_kill;  // Just before it takes effect.
@@ -96,6 +100,8 @@ struct Machine {
   bool promotion_progresses = false;
   int followed_run = 0;  // The run of the server that the guard last told this one to follow.
   std::function<void(controller::Epoch)> on_promotion;  // Just before it takes effect.
+  std::function<void()> on_new_timeline;
+  std::function<void(const Machine& source, const Writes& erased)> on_rewind;
   std::function<void(const controller::Reason&)> on_announcement;
   std::vector<Announcement> announcements;
   int tasks_run = 0;

@@ -10,7 +10,7 @@ Sighting meet(Machine& callee, const controller::CallService& call) {
   ModelService& service = callee.service;
   if (!service.running()) return {.detail = "connection refused"};
   if (call.demote && !service.habits.full) service.end_harmless_script();
-  if (!service.kind().redis || service.busy() || service.habits.full) return {Reach::anonymous};
+  if (!service.kind().has_preset() || service.busy() || service.habits.full) return {Reach::anonymous};
   const bool demotes = call.demote && service.primary() && !service.habits.denies;
   if (demotes) {
     callee.record("(the service is demoted from another host)");

@@ -1,5 +1,6 @@
 #include "tests/simulation/cluster/model_hooks.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tanist::simulation {
@@ -8,17 +9,10 @@ using controller::TaskKind;
 
 namespace {
 
-constexpr HostId kLastNodeHost = 20;
-
 int attached_replicas(const Machine& machine) {
-  int count = 0;
-  for (HostId host = 1; host <= kLastNodeHost; ++host) {
-    const Machine* other = machine.find_machine(host);
-    if (other != nullptr && other->service.linked() &&
-        other->service.upstream() == machine.settings->node.address)
-      ++count;
-  }
-  return count;
+  return static_cast<int>(std::ranges::count_if(machine.all_machines(), [&](const Machine* other) {
+    return other->service.linked() && other->service.upstream() == machine.settings->node.address;
+  }));
 }
 
 }  // namespace
@@ -27,7 +21,8 @@ ModelHooks::ModelHooks(Machine& machine, std::shared_ptr<Process> process, Repor
     : machine_(machine),
       service_(machine.service),
       process_(std::move(process)),
-      report_(std::move(report)) {}
+      report_(std::move(report)),
+      preset_(machine, process_, [this] { report_(controller::guard_event::ServiceChanged{}); }) {}
 
 Duration ModelHooks::time_taken(Mischief mischief) {
   const Duration timeout = machine_.clock.true_span(machine_.settings->hooks.timeout);
@@ -51,6 +46,7 @@ void ModelHooks::look() {
     if (saving_) look.observation.activity = "is being saved aside";
     if (service_.primary()) look.observation.replicas = attached_replicas(machine_);
   }
+  if (kind.managed) preset_.complete(look.observation);
   if (mischief == Mischief::fail || mischief == Mischief::hang) {
     look = {{.killable = can_kill()}, kind.tells_role() ? "the service did not say" : ""};
   }
@@ -63,18 +59,20 @@ void ModelHooks::look() {
 }
 
 bool ModelHooks::demotes(TaskKind kind) const {
-  return kind == TaskKind::demote || (kind == TaskKind::drain && !service_.kind().redis);
+  return kind == TaskKind::demote || (kind == TaskKind::drain && !service_.kind().has_preset());
 }
 
 bool ModelHooks::can_kill() const {
-  return service_.kind().kill_hook ||
+  return service_.kind().kill_hook || service_.kind().managed ||
          (service_.kind().redis && service_.running() && run_seen_ == service_.run());
 }
 
 Mischief ModelHooks::mischief_for(TaskKind kind) const {
   const Ailments& ailments = machine_.ailments;
-  if (kind == TaskKind::detach && !service_.kind().redis) return Mischief::none;
-  if (!service_.running() && !demotes(kind)) return Mischief::fail;
+  if (kind == TaskKind::detach && !service_.kind().has_preset()) return Mischief::none;
+  if (!service_.running() && !demotes(kind) && !service_.kind().managed) return Mischief::fail;
+  if (kind == TaskKind::tend || kind == TaskKind::prepare || kind == TaskKind::discard)
+    return ailments.follow;
   if (kind == TaskKind::relieve || kind == TaskKind::resume) return Mischief::none;
   if (service_.kind().redis && service_.running()) {
     const bool ends_script = kind == TaskKind::demote && service_.habits.script == Habits::Script::reading;
@@ -93,6 +91,8 @@ void ModelHooks::perform(const controller::Task& task) {
   task_ = task;
   ++machine_.tasks_run;
   run_at_start_ = service_.run();
+  failure_.clear();
+  preset_.on_task_started(task.kind);
   Random& random = machine_.scheduler.random();
   const Mischief mischief = mischief_for(task.kind);
   if (task.kind == TaskKind::promote || task.kind == TaskKind::follow) saving_ = false;
@@ -107,10 +107,10 @@ void ModelHooks::perform(const controller::Task& task) {
   }
   const Duration span = time_taken(mischief);
   const bool ok = mischief != Mischief::fail && mischief != Mischief::hang;
-  // A promotion that fails may have done its work all the same.
+  // A promotion or a tending that fails may have done its work all the same.
   const bool heard = !service_.kind().redis || (!service_.busy() && !service_.habits.denies);
-  const bool works =
-      ok ? mischief != Mischief::lie : task.kind == TaskKind::promote && heard && random.chance(0.5);
+  const bool may_have_worked = task.kind == TaskKind::promote || task.kind == TaskKind::tend;
+  const bool works = ok ? mischief != Mischief::lie : may_have_worked && heard && random.chance(0.5);
   if (!works && demotes(task.kind) && !can_kill()) note_thwarted_demotion();
 
   const std::uint64_t count = ++tasks_;
@@ -119,7 +119,8 @@ void ModelHooks::perform(const controller::Task& task) {
   });
   process_->after(span, [this, count, ok, refused = mischief == Mischief::fail] {
     if (count != tasks_) return;
-    if (!ok || (!service_.running() && !demotes(task_->kind)))
+    if (!failure_.empty()) return end_task({.detail = failure_});
+    if (!ok || (!service_.running() && !demotes(task_->kind) && !service_.kind().managed))
       return end_task({.detail = "the hook failed", .refused = refused});
     end_task({.ok = true, .demoted = task_->kind == TaskKind::drain && demotes(task_->kind)});
   });
@@ -129,7 +130,7 @@ void ModelHooks::promote_slowly(Instant until) {
   machine_.promotion_progresses = true;
   process_->after(machine_.settings->hooks.timeout / 2, [this, until, count = tasks_] {
     if (count != tasks_) return;
-    if (!service_.running() || service_.run() != run_at_start_)
+    if (!service_.kind().managed && (!service_.running() || service_.run() != run_at_start_))
       return end_task({.detail = "the service died"});
     if (machine_.scheduler.now() < until) {
       report_(controller::guard_event::TaskProgressed{});
@@ -158,6 +159,10 @@ void ModelHooks::save() {
 }
 
 void ModelHooks::take_effect(const controller::Task& task) {
+  if (service_.kind().managed) {
+    failure_ = preset_.carry_out(task);
+    return;
+  }
   if (!service_.running()) return;
   if (task.kind == TaskKind::promote) {
     if (service_.kind().redis && service_.run() != run_at_start_) return;  // The preset asks who it is first.
@@ -186,7 +191,7 @@ void ModelHooks::take_effect(const controller::Task& task) {
 }
 
 void ModelHooks::end_task(controller::TaskResult result) {
-  demote_failed_ = task_->kind == TaskKind::demote && !result.ok && !service_.kind().redis;
+  demote_failed_ = task_->kind == TaskKind::demote && !result.ok && !service_.kind().has_preset();
   task_.reset();
   machine_.promotion_progresses = false;
   report_(controller::guard_event::TaskEnded{std::move(result)});
@@ -200,6 +205,7 @@ void ModelHooks::cancel_task() {
 
 void ModelHooks::kill() {
   const bool works = can_kill() && !machine_.ailments.kill_fails;
+  preset_.on_task_started(TaskKind::demote);
   if (can_kill() && service_.running()) machine_.on_kill();
   if (!works && service_.primary()) {
     note_thwarted_demotion();

@@ -8,6 +8,7 @@
 
 #include "controller/guard/guard_logic.h"
 #include "tests/simulation/cluster/machine.h"
+#include "tests/simulation/cluster/model_preset.h"
 
 namespace tanist::simulation {
 
@@ -43,6 +44,8 @@ class ModelHooks {
   ModelService& service_;
   std::shared_ptr<Process> process_;
   Report report_;
+  ModelPreset preset_;
+  std::string failure_;  // Of a managed service's task.
   std::optional<controller::Task> task_;
   std::uint64_t looks_ = 0;  // What belongs to an earlier count has been cancelled.
   std::uint64_t tasks_ = 0;

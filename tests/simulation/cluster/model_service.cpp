@@ -21,6 +21,7 @@ ModelService::ModelService(ServiceKind kind, std::string name) : kind_(kind), na
 
 controller::Observation ModelService::observe() const {
   using controller::ServiceRole;
+  if (kind_.managed) return observe_managed();
   controller::Observation seen{.killable = kind_.kill_hook};
   if (kind_.tells_role()) {
     const ServiceRole role = primary_ ? ServiceRole::active : ServiceRole::standby;
@@ -54,6 +55,60 @@ controller::Observation ModelService::observe() const {
   return seen;
 }
 
+controller::Observation ModelService::observe_managed() const {
+  using controller::ServiceRole;
+  controller::Observation seen{
+      .role = ServiceRole::stopped, .has_data = has_data_, .replicating = linked_, .killable = true};
+  seen.fingerprint = "data";
+  seen.resumable = resumable_;
+  if (running_ || resumable_) seen.position = timelines_.position(std::ssize(writes_));
+  if (!running_) return seen;
+  seen.role = primary_ ? ServiceRole::active : ServiceRole::standby;
+  seen.instance = fmt::format("{}#{}", name_, run_);
+  // A primary that answers no query has no files that tell how much it has flushed.
+  if (primary_ && busy()) seen.position.reset();
+  if (linked_) seen.upstream = upstream_;
+  if (!primary_) seen.applied = applied();
+  return seen;
+}
+
+bool ModelService::counts_on(const ModelService& standby) const {
+  const bool named =
+      !kind_.managed || (standby_names && std::ranges::count(*standby_names, standby.name_) > 0);
+  return named && standby.linked_ && (!kind_.managed || standby.source_ == this);
+}
+
+void ModelService::shut_down() {
+  if (!running_) return;
+  const bool was_primary = primary_;
+  crash();
+  resumable_ = was_primary;
+}
+
+void ModelService::resume() {
+  start(Data::intact);
+  primary_ = true;
+}
+
+Writes ModelService::copy(const ModelService& source) {
+  Writes erased(writes_.begin() + static_cast<std::ptrdiff_t>(shared_prefix(writes_, source.writes_)),
+                writes_.end());
+  writes_ = source.writes_;
+  timelines_ = source.timelines_;
+  has_data_ = true;
+  resumable_ = false;
+  return erased;
+}
+
+void ModelService::stream_from(const ModelService& source, std::size_t in_flight) {
+  source_ = &source;
+  linked_ = !has_diverged_from(source);
+  if (!linked_) return;
+  while (writes_.size() + in_flight < source.writes_.size()) write(source.writes_[writes_.size()]);
+  timelines_ = source.timelines_.up_to(std::ssize(writes_));
+  if (!habits.not_applying) applied_ = writes_.size();
+}
+
 std::size_t ModelService::applied() const {
   return habits.not_applying ? std::min(applied_, writes_.size()) : writes_.size();
 }
@@ -61,6 +116,8 @@ std::size_t ModelService::applied() const {
 void ModelService::start(Data data) {
   if (std::exchange(running_, true)) return;
   ++run_;
+  resumable_ = false;
+  has_data_ = data != Data::none;
   parent_.clear();
   branch_ = 0;
   if (data == Data::older) writes_.resize(writes_.size() * 3 / 4);
@@ -82,16 +139,20 @@ void ModelService::end_harmless_script() {
 }
 
 void ModelService::crash() {
-  if (stray_ && !kind_.redis) upstream_ = upstream_on_file_;
+  if (stray_ && !kind_.has_preset()) upstream_ = upstream_on_file_;
   habits.script = Habits::Script::none;
   copying_since_.reset();
+  if (kind_.managed)
+    standby_names = kind_.synchronous ? std::optional(std::vector<std::string>()) : std::nullopt;
   running_ = primary_ = paused_ = held_ = stray_ = linked_ = false;
   if (kind_.redis) upstream_.reset();  // Hooks write it to a file.
 }
 
-void ModelService::promote() {
+void ModelService::promote(std::int64_t least_timeline) {
   if (!running_) return;
-  if (!primary_) {
+  if (!primary_ && kind_.managed) {
+    timelines_.fork(least_timeline, std::ssize(writes_));
+  } else if (!primary_) {
     lost_by_promotion_ = loses_by_promotion();
     writes_.resize(applied());
     branch_to(fmt::format("{}{}", name_, ++promotions_));
@@ -132,6 +193,10 @@ Writes ModelService::replicate(const ModelService* source, std::size_t in_flight
   linked_ = admitted && (source->primary_ || !kind_.redis);
   if (!linked_) {
     copying_since_.reset();
+    return {};
+  }
+  if (kind_.managed) {
+    stream_from(*source, in_flight);
     return {};
   }
   const std::size_t shared = shared_prefix(writes_, source->writes_);

@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "config/settings.h"
 #include "controller/services/observation.h"
+#include "tests/simulation/cluster/model_timelines.h"
 
 namespace tanist::simulation {
 
@@ -16,7 +18,8 @@ using Writes = std::vector<std::int64_t>;
 
 std::size_t shared_prefix(const Writes& left, const Writes& right);
 
-// A Redis-like service tells all that the preset can read. Any other tells what it has hooks for.
+// A Redis-like or a managed service tells all that its preset can read. Any other tells what it has hooks
+// for.
 struct ServiceKind {
   bool redis = true;
   bool role_hook = false;
@@ -24,9 +27,13 @@ struct ServiceKind {
   bool kill_hook = false;
   bool synchronous = false;  // A write is acknowledged once any one standby has it.
   bool durable = false;      // Redis with an AOF: a restart keeps every write, and loses the position.
+  // Like PostgreSQL: only its guard starts and rewinds it, it has timelines, and it is told whom commits wait
+  // for.
+  std::optional<config::Synchronous> managed;
 
-  [[nodiscard]] bool tells_role() const { return redis || role_hook; }
-  [[nodiscard]] bool tells_position() const { return redis || position_hook; }
+  [[nodiscard]] bool has_preset() const { return redis || managed; }
+  [[nodiscard]] bool tells_role() const { return has_preset() || role_hook; }
+  [[nodiscard]] bool tells_position() const { return has_preset() || position_hook; }
 };
 
 // The bad habits of real servers, each until somebody puts it right.
@@ -59,6 +66,7 @@ class ModelService {
   [[nodiscard]] bool accepts_peers() const { return running_ && !habits.firewalled; }
   // Its promotion has dropped writes that it had received, or would.
   [[nodiscard]] bool loses_by_promotion() const {
+    if (kind_.managed) return false;
     return primary_ ? lost_by_promotion_ : applied() < writes_.size();
   }
   // It has data, and cannot say how that relates to any other.
@@ -84,7 +92,7 @@ class ModelService {
   // Of a server that is down. Another cluster's writes are negative.
   void load_foreign_data();
 
-  void promote();
+  void promote(std::int64_t least_timeline = 0);
   void promote_by_hand();
   void pause_writes() { paused_ = primary_; }
   void hold_writes(bool hold) { held_ = hold && primary_; }
@@ -96,10 +104,27 @@ class ModelService {
   // Copies all but the last `in_flight` writes. Null breaks the link. Returns the writes that it erased.
   Writes replicate(const ModelService* source, std::size_t in_flight, Instant now);
 
+  // For a managed service.
+  [[nodiscard]] bool has_data() const { return has_data_; }
+  [[nodiscard]] bool resumable() const { return resumable_; }
+  [[nodiscard]] std::int64_t timeline() const { return timelines_.number(); }
+  [[nodiscard]] bool has_diverged_from(const ModelService& source) const {
+    return std::ssize(writes_) > source.timelines_.leaves(timelines_);
+  }
+  // Whether that standby's word releases a commit.
+  [[nodiscard]] bool counts_on(const ModelService& standby) const;
+  void shut_down();
+  void resume();
+  // A rewind or a clone of a server that is down. Returns the writes that it erased.
+  Writes copy(const ModelService& source);
+
   Habits habits;
+  std::optional<std::vector<std::string>> standby_names;  // Absent while commits wait for nobody.
 
  private:
   [[nodiscard]] std::size_t applied() const;
+  [[nodiscard]] controller::Observation observe_managed() const;
+  void stream_from(const ModelService& source, std::size_t in_flight);
   void branch_to(std::string lineage);
 
   ServiceKind kind_;
@@ -123,6 +148,10 @@ class ModelService {
   std::set<std::string> by_hand_;  // The lineages that began so.
   std::string parent_;
   std::size_t branch_ = 0;
+  ModelTimelines timelines_;
+  const ModelService* source_ = nullptr;  // Of its last link.
+  bool has_data_ = true;
+  bool resumable_ = false;
 };
 
 }  // namespace tanist::simulation

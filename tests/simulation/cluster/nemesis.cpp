@@ -21,8 +21,9 @@ void add_habit(Random& random, Node& node) {
     case 2:
       return kind.redis ? take_up(habits.denies, "refuses to change its role") : void();
     case 3:
-      return kind.tells_position() && !kind.synchronous ? take_up(habits.not_applying, "stops applying")
-                                                        : void();
+      return kind.tells_position() && (!kind.synchronous || kind.managed)
+                 ? take_up(habits.not_applying, "stops applying")
+                 : void();
     case 4:
       return take_up(habits.link_broken, "cannot log in at its upstream");
     case 5:
@@ -89,6 +90,7 @@ Nemesis::Nemesis(Scheduler& scheduler, SimulatedCluster& cluster)
   faults_.push_back(std::array{&Self::unseat, &Self::unseat_stubborn, &Self::unseat_with_stale_standby}.at(
       random_.below(3)));
   if (random_.chance(0.5)) faults_.push_back(&Self::repair);
+  if (cluster_.plan().service.managed && random_.chance(0.5)) faults_.push_back(&Self::maintain);
   if (cluster_.plan().settings.failover.failsafe) {
     faults_.insert(faults_.end(), faults_.size() / 2, &Self::lose_ensemble);
     if (random_.chance(0.3)) faults_ = {&Self::outlast_pledges};
@@ -151,8 +153,8 @@ void Nemesis::revive(double chance) {
 }
 
 void Nemesis::start_service(Node& node) {
-  if (node.machine.service.running()) return;
   const ServiceKind& kind = cluster_.plan().service;
+  if (node.machine.service.running() || kind.managed) return;
   // With no role hook, only the health check can tell of a restart, and a promote hook may well cause one.
   const bool unnoticed = node.sidecar_running() && (node.sidecar().health() == healthcheck::State::healthy ||
                                                     node.sidecar().health() == healthcheck::State::degraded ||
@@ -223,8 +225,9 @@ void Nemesis::reload(Node& /*victim*/) {
 void Nemesis::replace_host(Node& victim) {
   const bool settled =
       std::ranges::all_of(cluster_.nodes(), [](const Node& node) { return node.machine.memory.has_value(); });
-  if (history_erased_ || !settled || cluster_.plan().service.synchronous ||
-      std::exchange(host_replaced_, true))
+  const ServiceKind& kind = cluster_.plan().service;
+  // A managed service's data is told from another cluster's by its preset, and has its own way to be lost.
+  if (history_erased_ || !settled || kind.synchronous || kind.managed || std::exchange(host_replaced_, true))
     return;
   free_the_choice();
   random_.chance(0.5) ? victim.replace_host() : victim.transplant_host();
@@ -281,6 +284,7 @@ void Nemesis::drift_role(Node& victim) {
   if (!service.kind().tells_role() || !service.running()) return;
   // Either promotion by hand could be taken for the cluster's own.
   if (cluster_.referee().promotions() == 0 || (victim.machine.guard_marker && !service.primary())) return;
+  if (service.kind().managed && service.primary()) return victim.shut_down_service();
   // No hook tells whom a service follows, so a promotion that is undone between two looks cannot be noticed.
   if (service.stray() && !service.kind().redis) return;
   victim.machine.record(service.primary() ? "(the service is demoted by hand)"
@@ -331,6 +335,8 @@ void Nemesis::hand_over(Node& /*victim*/) {
   free_the_choice();
   any_node().ask_for_handover(request);
 }
+
+void Nemesis::maintain(Node& victim) { any_node().ask_for_maintenance(victim.name(), random_.chance(0.4)); }
 
 void Nemesis::pause_or_resume(Node& /*victim*/) {
   const bool pause = !std::exchange(pause_asked_, true) || random_.chance(0.6);

@@ -84,6 +84,7 @@ class Nemesis {
   void spoil_fencer(Node& victim);
   void stall_replication(Node& victim);
   void hand_over(Node& victim);
+  void maintain(Node& victim);
   void pause_or_resume(Node& victim);
   void pin_paused_active();
   void free_the_choice();

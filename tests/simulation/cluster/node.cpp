@@ -122,7 +122,7 @@ void Node::transplant_host() {
 }
 
 void Node::start_service(ModelService::Data data) {
-  if (!powered_ || machine.service.running()) return;
+  if (!powered_ || machine.service.running() || machine.service.kind().managed) return;
   constexpr std::array kWith{"its data", "older data", "its data but no position", "no data"};
   machine.record(fmt::format("(the service starts with {})", kWith.at(static_cast<std::size_t>(data))));
   machine.service.start(data);
@@ -132,7 +132,14 @@ void Node::crash_service() {
   if (!machine.service.running()) return;
   machine.record("(the service crashes)");
   machine.service.crash();
-  if (machine.service.kind().redis && guard_running()) sidecars_.back().guard().notice_service_death();
+  if (machine.service.kind().has_preset() && guard_running()) sidecars_.back().guard().notice_service_death();
+}
+
+void Node::shut_down_service() {
+  if (!machine.service.running()) return;
+  machine.record("(the service is shut down by hand)");
+  machine.service.shut_down();
+  if (guard_running()) sidecars_.back().guard().notice_service_death();
 }
 
 void Node::lose_power() {
@@ -171,6 +178,14 @@ std::uint64_t Node::ask_for_pause(bool pause) {
   if (!sidecar_running()) return 0;
   machine.record(pause ? "(an operator pauses the cluster)" : "(an operator resumes the cluster)");
   sidecars_.back().post(controller::PauseAsked{++requests_, pause, "root"});
+  return requests_;
+}
+
+std::uint64_t Node::ask_for_maintenance(const std::string& node, bool reinit) {
+  if (!sidecar_running()) return 0;
+  machine.record(fmt::format("(an operator asks for a {} of {})", reinit ? "reinit" : "restart", node));
+  sidecars_.back().post(
+      controller::MaintenanceAsked{++requests_, {.node = node, .reinit = reinit, .by = "root"}});
   return requests_;
 }
 

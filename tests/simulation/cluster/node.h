@@ -44,6 +44,7 @@ class Node {
   void reload(config::Settings settings);
   void start_service(ModelService::Data data = ModelService::Data::intact);
   void crash_service();
+  void shut_down_service();
   void lose_power();
   // A host with no data and no state takes its place, and has yet to boot.
   void replace_host();
@@ -55,6 +56,7 @@ class Node {
   // Each returns the id by which the sidecar tells the outcome.
   std::uint64_t ask_for_handover(controller::HandoverRequest request);
   std::uint64_t ask_for_pause(bool pause);
+  std::uint64_t ask_for_maintenance(const std::string& node, bool reinit);
   std::uint64_t vouch_for(const std::string& victim);
 
   Machine machine;

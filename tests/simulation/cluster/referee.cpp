@@ -46,7 +46,7 @@ void Referee::tick() {
     note_troubles(node);
     ModelService& service = node.machine.service;
     // With no lineages, nothing could tell a stray primary's writes from the active's.
-    const bool traceable = service.kind().redis || !service.stray();
+    const bool traceable = service.kind().has_preset() || !service.stray();
     if (service.takes_writes() && traceable && !service.busy() && !service.loses_by_promotion())
       service.write(++last_write_);
   }
@@ -95,9 +95,7 @@ void Referee::note_troubles(Node& node) {
 }
 
 bool Referee::connected(const Node& one, const Node& other) const {
-  const HostId here = one.machine.host;
-  const HostId there = other.machine.host;
-  return here == there || (network_.passes(here, there) && network_.passes(there, here));
+  return one.machine.reaches(other.machine);
 }
 
 Referee::Record Referee::record_of(const Node& node) const {
@@ -113,7 +111,7 @@ void Referee::replicate_to(Node& node) {
   // Only Redis throws its data away unasked. The others' replicas stop at a history that is not theirs.
   const ModelService& theirs = source->machine.service;
   const Writes& held = machine.service.writes();
-  const bool refuses = !theirs.kind().redis && is_unordered(node, *source) &&
+  const bool refuses = !theirs.kind().has_preset() && is_unordered(node, *source) &&
                        (theirs.foreign() || shared_prefix(held, theirs.writes()) < held.size());
   const bool reachable = connected(node, *source) && !refuses;
   if (reachable && machine.ailments.replication_stalls) return;
@@ -145,13 +143,19 @@ void Referee::acknowledge(const Node& node) {
   const ModelService& service = node.machine.service;
   if (!service.takes_writes() || service.stray() || service.loses_by_promotion()) return;
   const Instant now = scheduler_.now();
-  std::size_t safe = service.kind().synchronous ? 0 : service.writes().size();
+  const bool waits = service.kind().managed ? service.standby_names.has_value() : service.kind().synchronous;
+  std::size_t safe = waits ? 0 : service.writes().size();
   for (const Node& other : nodes_) {
-    if (&other == &node || !service.kind().synchronous || !other.machine.service.linked()) continue;
+    if (&other == &node || !waits || !service.counts_on(other.machine.service)) continue;
     safe = std::max(safe, shared_prefix(other.machine.service.writes(), service.writes()));
   }
   while (acknowledged_.size() < safe) acknowledged_.push_back(service.writes()[acknowledged_.size()]);
   acknowledged_at_.resize(acknowledged_.size(), now);
+  if (service.kind().managed && service.kind().synchronous) {
+    if (!waits && promotions_ > 0) scheduler_.tally("a managed primary acknowledged alone");
+    while (promotions_ > 0 && guaranteed_ < acknowledged_.size())
+      promised_.insert(acknowledged_[guaranteed_++]);
+  }
 
   // Time for the active's look, for the standby to be found late, and for that to be put on record.
   const Duration window = settings_.failover.max_delay + 2 * settings_.health.interval + lease_ / 2;
@@ -195,6 +199,8 @@ void Referee::on_promotion(Node& node, controller::Epoch epoch) {
   ++promotions_;
   foreign_adopted_ |= service.foreign();
   promoted_at_ = scheduler_.now();
+  // The wipe has taken the record of a promotion that was already under way.
+  if (node.last_said(Why::promoting).value_or(kNever) <= wiped_at_) forget_unremembered_epochs();
   for (Node& other : nodes_) {
     note_troubles(other);
     if (&other == &node || !other.machine.service.primary() || !is_beyond_help(other.machine, lease_))
@@ -236,6 +242,8 @@ void Referee::check_kept_writes(const Node& promoted) const {
   require(!planned || kept == acknowledged_.size(), "writes: the handover to {} loses {}", promoted.name(),
           acknowledged_.size() - kept);
   if (!service.kind().synchronous) return;
+  require(!service.kind().managed || kept >= guaranteed_,
+          "writes: {} is promoted, and lacks {} that were acknowledged", promoted.name(), guaranteed_ - kept);
   for (const Node& other : nodes_) {
     const std::size_t held = shared_prefix(acknowledged_, other.machine.service.writes());
     require(held <= kept || !could_have_been_chosen(other, promoted),
@@ -293,6 +301,12 @@ void Referee::on_kill(const Node& node) {
   require(some_other_was(node, &Record::viable_at), "kill: nobody waits to take over from {}", node.name());
 }
 
+void Referee::on_new_timeline(const Node& node) {
+  const std::int64_t timeline = node.machine.service.timeline();
+  require(timelines_.insert(timeline).second, "timelines: {} begins timeline {} again", node.name(),
+          timeline);
+}
+
 void Referee::check_gain(const Node& node) {
   scheduler_.tally("the role moved for ill health");
   require(pinned_ == nullptr, "gain: {} steps down for its health under a pause", node.name());
@@ -334,14 +348,19 @@ void Referee::on_announcement(Node& node, const controller::Reason& reason) {
 void Referee::on_ensemble_wiped() {
   wiped_at_ = scheduler_.now();
   term_writers_.clear();
+  timelines_.clear();
+  // The ensemble's record of who kept up is gone.
+  guaranteed_ = 0;
+  promised_.clear();
+  forget_unremembered_epochs();
+}
+
+void Referee::forget_unremembered_epochs() {
   const controller::Epoch latest = epoch_;
   for (const Node& node : nodes_) {
     epoch_ =
         std::min(epoch_, node.machine.memory ? node.machine.memory->last.epoch : controller::Epoch::none);
   }
-  // The ensemble's record of who kept up is gone.
-  guaranteed_ = 0;
-  promised_.clear();
   // If only the nodes that missed a promotion come back in time, there are two histories and one must go.
   if (epoch_ < latest) allow_data_loss();
 }

@@ -18,7 +18,8 @@ namespace tanist::simulation {
 //  - a promotion's epoch is no higher than the last one's;
 //  - another node is promoted than the one that a pause holds in place;
 //  - a planned handover's successor lacks an acknowledged write;
-//  - a synchronous service loses one that a fit and reachable node still held;
+//  - a synchronous service loses one that a fit and reachable node still held, or a managed one loses any;
+//  - two promotions take one timeline's number;
 //  - a node is promoted that lacks a guaranteed write which another holds, or serves with less than it won
 //  with;
 //  - the last copy of a guaranteed write is erased, or that of any write which could have been saved aside;
@@ -35,6 +36,8 @@ class Referee {
   void on_promotion(Node& node, controller::Epoch epoch);
   void on_announcement(Node& node, const controller::Reason& reason);
   void on_kill(const Node& node);
+  void on_new_timeline(const Node& node);
+  void check_erasure(const Node& node, const Node& source, const Writes& erased);
   void on_term_written(const wire::Stat& stat, const std::string& tenure, Instant asked_at);
   // From now on, only the nodes' disks know the epoch.
   void on_ensemble_wiped();
@@ -76,7 +79,7 @@ class Referee {
   void acknowledge(const Node& node);
   void check_kept_writes(const Node& promoted) const;
   void check_guaranteed_writes(const Node& promoted) const;
-  void check_erasure(const Node& node, const Node& source, const Writes& erased);
+  void forget_unremembered_epochs();
   void check_gain(const Node& node);
   [[nodiscard]] bool could_have_been_chosen(const Node& node, const Node& promoted) const;
   [[nodiscard]] bool has_been_steady(const Node& node, Duration span) const;
@@ -107,6 +110,7 @@ class Referee {
   const Node* pinned_ = nullptr;
   std::map<HostId, Record> records_;
   Instant wiped_at_;
+  std::set<std::int64_t> timelines_;  // Those that promotions have begun since the last wipe.
   std::map<std::pair<std::int64_t, std::int32_t>, std::string> term_writers_;  // By czxid and version.
 };
 

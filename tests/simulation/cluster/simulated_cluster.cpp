@@ -70,9 +70,10 @@ void SimulatedCluster::place_node(const std::string& name, HostId host, config::
   settings.node.address = endpoint_at(host, kServicePort);
   settings.status.listen = settings.status.advertised = endpoint_at(host, kStatusPort);
   if (plan_.service.redis) settings.preset = config::Redis{};
+  if (plan_.service.managed) settings.preset = config::Postgresql{.synchronous = *plan_.service.managed};
   if (plan_.service.position_hook) settings.hooks.position.emplace();
   if (plan_.service.role_hook) settings.hooks.role.emplace();
-  if (!plan_.service.redis) settings.hooks.follow.emplace();
+  if (!plan_.service.has_preset()) settings.hooks.follow.emplace();
   client::Options options = options_for_client(plan_.members, host, settings.coordination.session_timeout);
 
   Node& node = nodes_.emplace_back(
@@ -90,6 +91,15 @@ void SimulatedCluster::place_node(const std::string& name, HostId host, config::
   node.machine.find_machine_named = [this](const std::string& wanted) {
     const auto found = std::ranges::find(nodes_, wanted, &Node::name);
     return found != nodes_.end() ? &found->machine : nullptr;
+  };
+  node.machine.all_machines = [this] {
+    std::vector<Machine*> machines;
+    for (Node& other : nodes_) machines.push_back(&other.machine);
+    return machines;
+  };
+  node.machine.on_new_timeline = [this, &node] { referee_.on_new_timeline(node); };
+  node.machine.on_rewind = [this, &node](const Machine& source, const Writes& erased) {
+    referee_.check_erasure(node, *node_on(source.host), erased);
   };
   node.machine.on_kill = [this, &node] { referee_.on_kill(node); };
   node.machine.on_term_written = std::bind_front(&Referee::on_term_written, &referee_);

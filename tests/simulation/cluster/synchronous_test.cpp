@@ -1,0 +1,95 @@
+// A service that the sidecars run, and whose commits wait for the standbys that they name.
+#include "tests/simulation/cluster/drill.h"
+#include "tests/simulation/cluster/story.h"
+
+namespace tanist::simulation {
+namespace {
+
+class Managed : public Story {
+ protected:
+  void start_with(int nodes, config::Synchronous mode = config::Synchronous::unless_alone) {
+    plan.nodes = nodes;
+    plan.service = {.redis = false, .synchronous = true, .managed = mode};
+    start();
+    await_ready();
+  }
+
+  void await_ready() {
+    await([&] { return cluster->active() != nullptr && ask_doctor(*cluster, *cluster->active()).successor; },
+          "the doctor");
+  }
+
+  void await_commits() {
+    const std::size_t before = cluster->referee().acknowledged();
+    await([&] { return cluster->referee().acknowledged() > before + 10; }, "commits");
+  }
+};
+
+TEST_P(Managed, AnActiveThatIsCutOffAcknowledgesNothingMore) {
+  start_with(3);
+  cluster->isolate(a().machine.host);
+  await_active_other_than(a());
+  await_commits();
+
+  EXPECT_EQ(cluster->referee().lost(), 0U);
+  EXPECT_EQ(a().times_said(Why::acknowledging_alone), 0);
+}
+
+TEST_P(Managed, AnActiveGoesOnAloneAndThenNoStandbyLeadsUntilItHasCaughtUp) {
+  start_with(2);
+  b().machine.ailments.replication_stalls = true;
+  await([&] { return a().times_said(Why::acknowledging_alone) > 0; }, "it to go on alone");
+  await_commits();
+  EXPECT_FALSE(ask_doctor(*cluster, a()).successor);
+
+  a().lose_power();
+  await_reason(b(), Why::unproved);
+  b().machine.ailments = {};
+  a().boot();
+  EXPECT_EQ(&await_order(), &a());
+  await_ready();
+
+  a().lose_power();
+  EXPECT_EQ(&await_active_other_than(a()), &b());
+  EXPECT_EQ(cluster->referee().lost(), 0U);
+}
+
+TEST_P(Managed, WhenCommitsMustAlwaysWaitTheyDo) {
+  start_with(2, config::Synchronous::always);
+  b().lose_power();
+  cluster->run_for(kLease / 10);
+  const std::size_t before = cluster->referee().acknowledged();
+  cluster->run_for(5 * kLease);
+  EXPECT_EQ(cluster->referee().acknowledged(), before);
+
+  b().boot();
+  await_commits();
+}
+
+TEST_P(Managed, ARestartOfTheActiveKeepsItsRoleAndItsTimeline) {
+  start_with(3);
+  const std::int64_t timeline = a().machine.service.timeline();
+  const int run = a().machine.service.run();
+
+  EXPECT_TRUE(await_outcome(b(), b().ask_for_maintenance("a", false)).done);
+
+  EXPECT_EQ(&await_order(), &a());
+  EXPECT_EQ(a().machine.service.run(), run + 1);
+  EXPECT_EQ(a().machine.service.timeline(), timeline);
+}
+
+TEST_P(Managed, OnlyAStandbyIsClonedAgainAndOneAtATime) {
+  start_with(3);
+  EXPECT_FALSE(await_outcome(b(), b().ask_for_maintenance("a", true)).done);
+
+  const std::uint64_t first = a().ask_for_maintenance("b", true);
+  cluster->run_for(20ms);
+  EXPECT_FALSE(await_outcome(c(), c().ask_for_maintenance("c", true)).done);
+  EXPECT_TRUE(await_outcome(a(), first).done);
+  EXPECT_TRUE(b().follows(a()));
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, Managed, story_seeds());
+
+}  // namespace
+}  // namespace tanist::simulation
