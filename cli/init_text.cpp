@@ -47,7 +47,7 @@ std::string service_section(const InitRequest& request) {
         "  port: {}\n"
         "  user: postgres  # The database role.\n"
         "  # password_file: postgresql.password\n"
-        "  # synchronous: true  # No failover loses a commit, and each commit waits for a standby.\n",
+        "  # synchronous: true  # Commits wait for a standby even when none streams.\n",
         yaml_text(request.data_dir), yaml_text(request.bin_dir), service_port(request));
   }
   return fmt::format(

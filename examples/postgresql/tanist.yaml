@@ -6,8 +6,6 @@ service:
   kind: postgresql
   data_dir: /var/lib/postgresql/15/main
   password_file: postgresql.password
-  # No failover loses a commit. Each commit waits for one standby.
-  synchronous: true
 coordination:
   ensemble:
     id: 1

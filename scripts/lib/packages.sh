@@ -13,7 +13,7 @@ declare -rA PACKAGE_LISTS=(
   [test]="fence-agents openssh-client openssh-server openssl
           libcurator-discovery-java
           libcurator-recipes-java libzookeeper-mt-dev openjdk-17-jdk-headless patroni postgresql-15
-          haproxy python3-psycopg2
+          haproxy pgbackrest python3-psycopg2
           mariadb-server python3-pymysql
           bash-completion dpkg-dev file man-db systemd
           iproute2 libgmock-dev libgtest-dev nftables procps python3 python3-kazoo python3-psutil

@@ -183,7 +183,7 @@ class TanistPostgresql(TanistSite, PostgresqlSite):
         cluster = PostgresqlCluster(
             self.processes, self.tanist, postgresql.make_template(home), home, self.hosts, len(HOSTS), {})
         for node in cluster.nodes:
-            self.stack.callback(node.service.free_shared_memory)
+            self.stack.callback(node.service.leave_no_trace)
             self.stack.callback(cluster.power_off, node)
         self.adopt(cluster, POSTGRESQL_TIMEOUT_SECONDS)
 

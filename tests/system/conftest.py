@@ -35,8 +35,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     # The first five rounds of this seed hold every kind of fault.
     parser.addoption("--torture-seed", type=int, default=28, help="chooses the torture test's faults")
     parser.addoption("--torture-seconds", type=float, default=40, help="no round of faults begins after this")
-    parser.addoption("--postgresql-seed", type=int, default=1, help="chooses the faults under quorum commit")
-    parser.addoption("--postgresql-faults", type=int, default=3, help="how many of them")
+    parser.addoption("--postgresql-seed", type=int, default=1, help="chooses PostgreSQL's mixed faults")
+    parser.addoption("--postgresql-faults", type=int, default=7, help="how many of them")
 
 
 def pytest_configure() -> None:

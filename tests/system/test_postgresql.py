@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP
@@ -13,23 +12,28 @@ import pytest
 
 from harness.cluster import SESSION_TIMEOUT_SECONDS
 from harness.postgresql import AS_OWNER, PROGRAMS, ROOT, connect, run_as_owner
-from harness.postgresql_cluster import PostgresqlCluster, PostgresqlNode
+from harness.postgresql_cluster import Make, PostgresqlCluster, PostgresqlNode, commit_unseen
 from harness.processes import Processes
 from harness.waiting import assert_stays, wait_until
 
 pytestmark = pytest.mark.bundled_only
-
-Make = Callable[..., PostgresqlCluster]
 
 WHOLE_DIRECTORY_BYTES = 1 << 30
 
 
 def crash_with_unsent_writes(cluster: PostgresqlCluster, active: PostgresqlNode) -> str:
     """Returns the id of a transaction that is lost."""
+    cluster.wait_for_quorum(*cluster.others(active))
     active.service.signal(SIGSTOP, "walsender")
-    [transaction] = active.service.query("INSERT INTO ids VALUES ('unsent') RETURNING txid_current()")
+    [transaction] = active.service.query(
+        "SET synchronous_commit = local; INSERT INTO ids VALUES ('unsent') RETURNING txid_current()")
     active.service.crash()
     return str(transaction)
+
+
+def holds_unsent_write(node: PostgresqlNode) -> bool:
+    """On disk, since a server that must be rewound is not started."""
+    return any(b"unsent" in segment.read_bytes() for segment in node.service.data.glob("pg_wal/" + "?" * 24))
 
 
 def saved_copies(node: PostgresqlNode) -> list[Path]:
@@ -122,15 +126,14 @@ def test_a_primary_that_cannot_be_rewound_is_deleted_only_if_the_config_allows(
 ) -> None:
     cluster = make_postgresql()
     old = cluster.nodes[0]
-    old.service.copy(cluster.template)
-    old.service.add_setting("wal_log_hints", "off")
-    cluster.start()
+    cluster.configure_primary(wal_log_hints="off").start()
+    cluster.wait_for_finding(old, "cannot_rewind")
 
     lost = crash_with_unsent_writes(cluster, old)
 
     active = cluster.settle(cluster.others(old))
     cluster.wait_for_reason(old, "action_failed", quoting="service.reclone")
-    assert "unsent" in old.service.ids() and not old.is_standby()
+    assert not old.is_standby() and holds_unsent_write(old)
 
     assert old.sidecar.stop() == 0
     old.configure({"service": {"reclone": True}, "failover": {"max_saved_bytes": bound}})
@@ -166,9 +169,7 @@ def test_no_rewind_begins_until_the_lost_rows_are_saved(make_postgresql: Make) -
 
     active = cluster.settle(cluster.others(old))
     cluster.wait_for_reason(old, "cannot_save", quoting=str(obstacle))
-    assert not old.service.was_rewound()
-    # On disk, since its server runs only for a moment in each attempt.
-    assert any(b"unsent" in segment.read_bytes() for segment in old.service.data.glob("pg_wal/" + "?" * 24))
+    assert not old.service.was_rewound() and holds_unsent_write(old)
 
     obstacle.unlink()
 
@@ -252,7 +253,7 @@ def test_faults_of_the_primarys_processes(make_postgresql: Make) -> None:
     # Something starts it as a primary, and it takes a write.
     with cluster.traffic.avoiding(old):
         old.service.start(writable=True)
-        old.service.query("INSERT INTO ids VALUES ('stray')")
+        commit_unseen(old, "stray")
         old.start_sidecar()
         cluster.wait_until(lambda: not old.service.process.running, f"{old} is stopped")
     assert cluster.settle() is successor

@@ -1,50 +1,139 @@
-"""With `synchronous: true`, no acknowledged commit is lost."""
+"""No acknowledged commit is lost, unless `service.synchronous` is false."""
 
-import json
-import os
-import random
-import time
-from collections.abc import Callable
+from contextlib import closing
 from signal import SIGCONT, SIGSTOP
 
 import pytest
 
 from harness.cluster import SESSION_TIMEOUT_SECONDS
 from harness.namespaces import Namespaces
-from harness.postgresql_cluster import PostgresqlCluster, PostgresqlNode
-from harness.tanist import Tanist
+from harness.postgresql_cluster import Make, PostgresqlCluster, PostgresqlNode, starve
 from harness.waiting import assert_stays
 
 pytestmark = pytest.mark.bundled_only
 
-Make = Callable[..., PostgresqlCluster]
 
-KINDS = ("crash", "host loss", "partition")
-STRIKES_A_STANDBY = 0.2
-LAGGING_STANDBY = 0.5
-EARLY_REPAIR = 0.25
-
-
-def wait_for_quorum(cluster: PostgresqlCluster, active: PostgresqlNode, tanist: Tanist) -> None:
-    def on_record() -> bool:
-        term = tanist.run("shell", "-server", cluster.hosts, "get", cluster.znode("term"))
-        return term.returncode == 0 and json.loads(term.stdout)["quorum"]["covered"]
-
-    count = "SELECT count(*) FROM pg_stat_replication WHERE sync_state = 'quorum'"
-    cluster.wait_until(lambda: active.service.ask(count) == [2], "either standby can confirm a commit")
-    cluster.wait_until(on_record, "the standbys are known to hold every commit")
+def start_pair(cluster: PostgresqlCluster) -> tuple[PostgresqlNode, PostgresqlNode]:
+    """The third node is only a witness: its server never runs."""
+    primary, standby, witness = cluster.nodes
+    cluster.start_services()
+    witness.service.crash_for_good()
+    cluster.start_sidecars()
+    assert cluster.settle([primary, standby]) is primary
+    cluster.wait_for_quorum(standby)
+    return primary, standby
 
 
-def starve(standby: PostgresqlNode, active: PostgresqlNode) -> None:
-    sender = f"SELECT pid FROM pg_stat_replication WHERE application_name = 'tanist_{standby.name}'"
-    os.kill(active.service.query(sender)[0], SIGSTOP)
+def test_by_default_a_primary_that_is_cut_off_acknowledges_nothing(
+    namespaces: Namespaces, make_postgresql: Make,
+) -> None:
+    cluster = make_postgresql(namespaces).start()
+    old = cluster.nodes[0]
+    cluster.wait_until_ready(old)
+    assert old.doctor()["loss"]["window_ms"] == 0
+
+    namespaces.isolate(old.name)
+
+    cluster.assert_nothing_lost(cluster.wait_for_active(cluster.others(old)))
+    assert "acknowledging_alone" not in old.logged_codes()
 
 
-def test_a_standby_is_not_promoted_while_another_may_hold_more(make_postgresql: Make, tanist: Tanist) -> None:
+def test_by_default_a_crash_while_replication_stalls_loses_nothing(make_postgresql: Make) -> None:
+    cluster = make_postgresql().start()
+    old = cluster.nodes[0]
+    cluster.wait_until_ready(old)
+    old.service.signal(SIGSTOP, "walsender")
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    cluster.wait_until(lambda: old.service.query(waiting) == [1], "a commit waits")
+
+    old.service.crash_for_good()
+
+    cluster.assert_nothing_lost(cluster.wait_for_active(cluster.others(old)))
+
+
+def test_two_nodes_neither_stall_nor_lose_a_commit(make_postgresql: Make) -> None:
+    cluster = make_postgresql()
+    primary, standby = start_pair(cluster)
+
+    standby.service.crash_for_good()
+    cluster.wait_for_quorum()
+    cluster.wait_for_commits(primary)
+    assert primary.http("/doctor").code == 503
+
+    primary.service.crash_for_good()
+    standby.service.mend()
+    cluster.wait_for_reason(standby, "unproved", quoting=primary.name)
+    assert_stays(lambda: not standby.is_active(), f"{standby} is not promoted", SESSION_TIMEOUT_SECONDS)
+
+    primary.service.mend()
+    assert cluster.settle([primary, standby]) is primary
+    cluster.wait_for_quorum(standby)
+
+    primary.service.add_setting("include", "absent.conf")
+    primary.service.crash()
+    assert cluster.wait_for_active([standby]) is standby
+    cluster.assert_nothing_lost(standby)
+
+
+def test_a_standby_that_freezes_stalls_commits_only_for_a_while(make_postgresql: Make) -> None:
+    cluster = make_postgresql()
+    cluster.nodes[0].configure({"failover": {"max_delay": "2s"}})
+    primary, standby = start_pair(cluster)
+
+    standby.service.signal(SIGSTOP, "walreceiver")
+    cluster.wait_for_quorum()
+    cluster.wait_for_commits(primary)
+    assert standby.http("/sync").code == 503
+
+    standby.service.signal(SIGCONT)
+    cluster.wait_for_quorum(standby)
+    cluster.wait_until(lambda: standby.http("/sync").code == 200, f"{standby} says that it is synchronous")
+    assert [standby.http("/async").code, primary.http("/sync").code] == [503, 503]
+
+
+@pytest.mark.parametrize("file", ["postgresql.conf", "postgresql.auto.conf"])
+def test_the_users_own_standby_names_stand(make_postgresql: Make, file: str) -> None:
+    names = "FIRST 1 (tanist_charlie, tanist_alpha)"
+    cluster = make_postgresql().configure_primary()
+    alpha, bravo, charlie = cluster.nodes
+    with (alpha.service.data / file).open("a") as settings:
+        settings.write(f"synchronous_standby_names = '{names}'\n")
+    cluster.start()
+    cluster.wait_until(lambda: charlie.http("/sync").code == 200, f"{charlie} confirms commits")
+    assert bravo.http("/async").code == 200
+
+    alpha.run_ok("failover", "--to", "bravo")
+
+    assert cluster.settle() is bravo
+    cluster.assert_nothing_lost(bravo)
+    assert [node.service.query("SHOW synchronous_standby_names") for node in (bravo, charlie)] == [[names]] * 2
+    assert not cluster.quorum()
+
+
+def test_commits_that_never_wait_get_no_promise(make_postgresql: Make) -> None:
+    cluster = make_postgresql().configure_primary(synchronous_commit="local").start()
+    primary = cluster.nodes[0]
+    cluster.wait_until_ready(primary)
+
+    assert primary.doctor()["loss"]["window_ms"] > 0
+    assert "commits_never_wait" in primary.finding_codes(node=primary.name)
+
+
+def test_asynchronous_commits_wait_for_nobody(make_postgresql: Make) -> None:
+    cluster = make_postgresql(synchronous=False).start()
+    primary = cluster.nodes[0]
+    primary.service.signal(SIGSTOP, "walsender")
+
+    with closing(primary.service.session()) as session:
+        session.query("INSERT INTO ids VALUES ('at once')")
+
+    assert primary.service.query("SHOW synchronous_standby_names") == [""] and not cluster.quorum()
+
+
+def test_a_standby_is_not_promoted_while_another_may_hold_more(make_postgresql: Make) -> None:
     cluster = make_postgresql(synchronous=True).start()
     old, ahead, behind = cluster.nodes
-    wait_for_quorum(cluster, old, tanist)
-    cluster.wait_until(lambda: old.run("doctor").returncode == 0, "the doctor is content")
+    cluster.wait_until_ready(old)
     starve(behind, old)
     cluster.wait_for_commits(old)
 
@@ -89,49 +178,4 @@ def test_a_commit_waits_for_a_standby_and_no_longer(make_postgresql: Make) -> No
     standby.start_sidecar()
 
     cluster.wait_for_commits(primary)
-    assert primary.service.query("SHOW synchronous_standby_names") == ["ANY 1 (tanist_bravo)"]
-
-
-def test_mixed_faults_lose_no_commit_and_every_node_rejoins(
-    namespaces: Namespaces, make_postgresql: Make, tanist: Tanist, pytestconfig: pytest.Config,
-) -> None:
-    cluster = make_postgresql(namespaces, synchronous=True).start()
-    active = cluster.nodes[0]
-    dice = random.Random(pytestconfig.getoption("postgresql_seed"))
-    labels = {node: node.service.backup_label() for node in cluster.nodes}
-    kinds: list[str] = []
-    for number in range(1, pytestconfig.getoption("postgresql_faults") + 1):
-        kinds = kinds or dice.sample(KINDS, len(KINDS))
-        kind, standby = kinds.pop(), dice.choice(cluster.others(active))
-        victim = standby if dice.random() < STRIKES_A_STANDBY and number > len(KINDS) else active
-        lagging, early = dice.random() < LAGGING_STANDBY, dice.random() < EARLY_REPAIR
-        print(f"{number}: {kind} of {victim}, with {active} active, {lagging=}, {early=}", flush=True)
-        wait_for_quorum(cluster, active, tanist)
-        if lagging:
-            starve(standby, active)
-        cluster.wait_for_commits(active, dice.randint(5, 40))
-
-        if kind != "crash":
-            namespaces.isolate(victim.name)
-        if kind == "host loss":
-            cluster.power_off(victim)
-        if kind == "crash":
-            victim.service.crash()
-
-        pause = dice.uniform(0, 1.5 * SESSION_TIMEOUT_SECONDS)
-        if early:
-            time.sleep(pause)  # Wherever the failover has got to by then.
-        else:
-            survivors = cluster.nodes if kind == "crash" else cluster.others(victim)
-            cluster.assert_nothing_lost(cluster.wait_for_active(survivors))
-        namespaces.heal()
-        active.service.signal(SIGCONT)
-        if kind == "host loss":
-            victim.start_sidecar()
-        active = cluster.settle()
-        cluster.assert_nothing_lost(active)
-        cluster.wait_until_alike(active)
-        for node, label in labels.items():
-            assert node.service.backup_label() == label or node.service.was_rewound(), f"{node} was cloned"
-
-    print(f"{len(cluster.traffic.acknowledged())} commits, {cluster.epoch(active)} epochs")
+    cluster.wait_for_quorum(standby)

@@ -1,10 +1,14 @@
 """A real PostgreSQL server. A test may start it by hand; after that its sidecar does."""
 
 import ctypes
+import hashlib
 import os
+import re
+import select
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -17,11 +21,11 @@ import pytest
 
 from .network import Network
 from .ports import Address
-from .processes import Processes
+from .processes import Processes, wait_until_halted
 from .service import Service
 from .waiting import DEADLINE_SECONDS, wait_until
 
-PROGRAMS = Path("/usr/lib/postgresql/15/bin")
+PROGRAMS = Path(os.environ.get("TANIST_TEST_POSTGRESQL", "/usr/lib/postgresql/15/bin"))
 PASSWORD = r"it's a \ $(secret): Xq7"
 ROOT = os.geteuid() == 0
 AS_OWNER = ["setpriv", "--reuid=postgres", "--regid=postgres", "--init-groups"] if ROOT else []
@@ -39,6 +43,14 @@ IPC_RMID = 0
 # Deleting a data directory from a disk can take seconds.
 MEMORY = Path("/dev/shm")
 ROOM_BYTES = 2 << 30
+
+
+def major_version() -> int:
+    """0 where there is no PostgreSQL."""
+    if not PROGRAMS.exists():
+        return 0
+    printed = subprocess.run([PROGRAMS / "pg_controldata", "--version"], capture_output=True, text=True)
+    return int(re.findall(r"\d+", printed.stdout)[0])
 
 
 def give_to_owner(path: Path) -> Path:
@@ -65,11 +77,13 @@ def reachable_directory(in_memory: bool = True) -> Iterator[Path]:
         yield give_to_owner(Path(name))
 
 
-def make_template(directory: Path) -> Path:
+def make_template(directory: Path, segment_mib: int = 1) -> Path:
     data = directory / "template"
     (directory / "password").write_text(PASSWORD)
-    run_as_owner(PROGRAMS / "initdb", "--no-sync", "--wal-segsize=1", "--username=postgres",
+    run_as_owner(PROGRAMS / "initdb", "--no-sync", f"--wal-segsize={segment_mib}", "--username=postgres",
                  "--auth=scram-sha-256", "--pwfile", directory / "password", data)
+    if major_version() >= 18:  # Which turns them on by default.
+        run_as_owner(PROGRAMS / "pg_checksums", "--disable", "--no-sync", data)
     (data / "pg_hba.conf").write_text(ACCESS)
     with (data / "postgresql.conf").open("a") as settings:
         settings.write(f"{SMALL}wal_log_hints = on\nunix_socket_directories = '{directory}'\n")
@@ -78,18 +92,55 @@ def make_template(directory: Path) -> Path:
     return data
 
 
-def connect(address: Address, timeout: float = DEADLINE_SECONDS, **options: Any) -> Any:
+def connect(address: Address, timeout: float = DEADLINE_SECONDS, password: str = PASSWORD,
+            **options: Any) -> Any:
     connection = psycopg2.connect(
-        host=address.host, port=address.port, user="postgres", password=PASSWORD,
+        host=address.host, port=address.port, user="postgres", password=password,
         connect_timeout=int(timeout), tcp_user_timeout=int(timeout * 1000), **options)
-    connection.autocommit = True
+    if "connection_factory" not in options:
+        connection.autocommit = True
     return connection
+
+
+class Session:
+    """It gives up on an answer in time, and never cancels: that would acknowledge a commit that waits."""
+
+    def __init__(self, address: Address, password: str = PASSWORD) -> None:
+        self._connection = psycopg2.connect(host=address.host, port=address.port, user="postgres",
+                                            password=password, async_=True)
+        self._wait()
+        self._cursor = self._connection.cursor()
+        self.pid: int = self._connection.get_backend_pid()
+
+    def send(self, statement: str) -> None:
+        self._cursor.execute(statement)
+
+    def answered(self) -> bool:
+        return bool(self._connection.poll() == psycopg2.extensions.POLL_OK)
+
+    def query(self, statement: str) -> list[Any]:
+        """The first column."""
+        self.send(statement)
+        self._wait()
+        return [row[0] for row in self._cursor] if self._cursor.description else []
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _wait(self) -> None:
+        deadline = time.monotonic() + DEADLINE_SECONDS
+        while (state := self._connection.poll()) != psycopg2.extensions.POLL_OK:
+            wanted = [self._connection]
+            readers, writers = (wanted, []) if state == psycopg2.extensions.POLL_READ else ([], wanted)
+            if not any(select.select(readers, writers, [], max(0, deadline - time.monotonic()))):
+                raise psycopg2.OperationalError("PostgreSQL gave no answer in time")
 
 
 class Postgresql(Service):
     def __init__(self, node: str, processes: Processes, network: Network, home: Path) -> None:
         super().__init__(node, processes, network)
         self.data = home / node
+        self.password = PASSWORD  # That the test itself uses.
         (self.directory / "password").write_text(PASSWORD + "\n")
 
     def settings(self) -> dict[str, Any]:
@@ -100,13 +151,14 @@ class Postgresql(Service):
         run_as_owner("cp", "-a", template, self.data)
         self.add_setting("listen_addresses", "*" if self._launcher else self.address.host)
 
-    def back_up(self, primary: Address) -> None:
+    def back_up(self, primary: Address, *options: object) -> None:
         run_as_owner(PROGRAMS / "pg_basebackup", "-R", "-D", self.data, "-h", primary.host,
-                     "-p", primary.port, "-U", "postgres", "--checkpoint=fast", "--no-sync", "--no-manifest")
+                     "-p", primary.port, "-U", "postgres", "--checkpoint=fast", "--no-sync", "--no-manifest",
+                     *options)
 
     def add_setting(self, name: str, value: object) -> None:
         with (self.data / "postgresql.conf").open("a") as settings:
-            settings.write(f"{name} = '{value}'\n")
+            settings.write("{} = '{}'\n".format(name, str(value).replace("'", "''")))
 
     def start(self, writable: bool = False, upstream: Address | None = None) -> None:
         if upstream:
@@ -119,9 +171,11 @@ class Postgresql(Service):
 
     def query(self, statement: str) -> list[Any]:
         """The first column."""
-        with closing(connect(self.address)) as connection, connection.cursor() as cursor:
-            cursor.execute(statement)
-            return [row[0] for row in cursor] if cursor.description else []
+        with closing(self.session()) as session:
+            return session.query(statement)
+
+    def session(self) -> Session:
+        return Session(self.address, self.password)
 
     def ask(self, statement: str) -> list[Any]:
         """Like query, but empty when the server does not answer."""
@@ -163,6 +217,8 @@ class Postgresql(Service):
         for process in self.running(title):
             with suppress(psutil.NoSuchProcess):
                 process.send_signal(number)
+                if number == SIGSTOP:
+                    wait_until_halted(process.pid)
 
     def crash(self) -> None:
         self.signal(SIGSTOP, str(PROGRAMS))
@@ -176,8 +232,10 @@ class Postgresql(Service):
     def mend(self) -> None:
         (self.data / "missing.conf").touch(mode=0o444)  # Nor may a read-only file spoil a rewind.
 
-    def free_shared_memory(self) -> None:
-        """A killed server leaves a System V segment for its next start to find."""
+    def leave_no_trace(self) -> None:
+        """A killed server leaves a System V segment, and root's sidecar a folder for the password."""
+        digest = hashlib.sha1(bytes(self.data)).hexdigest()[:16]
+        shutil.rmtree(f"/run/tanist-postgresql-{digest}", ignore_errors=True)
         with suppress(OSError, IndexError):
             lines = (self.data / "postmaster.pid").read_text().splitlines()
             ctypes.CDLL(None).shmctl(int(lines[6].split()[1]), IPC_RMID, None)
