@@ -182,6 +182,7 @@ void fields(ServerSetup& record, Visit& visit) {
   visit("delayed", record.delayed);
   visit("own_standby_names", record.own_standby_names);
   visit("commits_never_wait", record.commits_never_wait);
+  visit("waits_from_start", record.waits_from_start);
   visit("failover_slots", record.failover_slots);
   visit("wal_dir", record.wal_dir);
   visit("confirmers", record.confirmers);

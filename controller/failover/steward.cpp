@@ -88,6 +88,13 @@ PromotionPlan plan_promotion(const Context& context, const Term& term, Breadcrum
     const bool deposed = term.last && term.last->holder.node == other.name();
     return other.willing && !deposed && has_reached(own, other.position);
   };
+  // The same standbys confirm the commits on both sides of a restart, so they could still take over.
+  const bool restarts = !branches && context.service.seen().resumable;
+  if (restarts && term.quorum && term.quorum->covered && term.quorum->primary == context.self.name() &&
+      context.self.setup && context.self.setup->waits_from_start) {
+    plan.quorum = term.quorum;
+    return plan;
+  }
   // What a primary that keeps its lineage has acknowledged so far may be on no standby.
   plan.quorum = Quorum{.primary = context.self.name(),
                        .generation = branches ? plan.generation : generation_of(own),
@@ -102,8 +109,15 @@ RunAction promotion_of(const Context& context, const Term& term) {
   if (term.quorum) arrangement.synchronous = term.quorum->standbys;
   // Where this node's log has left the cluster's, none of it is archived.
   if (const auto shared = share_of(term, context.position); shared && term.archived) {
-    arrangement.archived = term.archived;
-    arrangement.archived->offset = std::min(term.archived->offset, *shared);
+    Position mark = *term.archived;
+    // The last active's archiver may have gone on after its last renewal.
+    const auto raise_to = [&](const std::optional<Position>& own_mark) {
+      mark.offset = std::max(mark.offset, share_of(term, own_mark).value_or(0));
+    };
+    raise_to(context.service.seen().archived);
+    for (const MemberRecord* other : context.others()) raise_to(other->archived);
+    mark.offset = std::min(mark.offset, *shared);
+    arrangement.archived = mark;
   }
   return {.action = Action::promote, .epoch = term.epoch(), .arrangement = std::move(arrangement)};
 }

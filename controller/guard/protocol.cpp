@@ -37,7 +37,8 @@ TANIST_GUARD_FIELDS(Observation, role, instance, position, has_data, upstream, r
                     archived, archiving, setup, notices)
 TANIST_GUARD_FIELDS(Notice, code, text)
 TANIST_GUARD_FIELDS(ServerSetup, application_name, settings, pending_restart, lowers_limits, raises_limits,
-                    delayed, own_standby_names, commits_never_wait, failover_slots, wal_dir, confirmers)
+                    delayed, own_standby_names, commits_never_wait, waits_from_start, failover_slots, wal_dir,
+                    confirmers)
 TANIST_GUARD_FIELDS(SavedData, id, outcome, path, bytes, cause)
 TANIST_GUARD_FIELDS(HookTimes, look, demote, slowest)
 TANIST_GUARD_FIELDS(Upstream, node, address)

@@ -3,7 +3,7 @@ tanist_library(services
           connection_reset.cpp interface_address.cpp server_process.cpp virtual_ip.cpp
           postgresql/archive.cpp postgresql/clone.cpp postgresql/connection.cpp postgresql/data_directory.cpp
           postgresql/headway.cpp postgresql/held_wal.cpp postgresql/layout.cpp postgresql/libpq.cpp
-          postgresql/observer.cpp postgresql/patience.cpp postgresql/postmaster.cpp postgresql/preset.cpp
+          postgresql/observer.cpp postgresql/own_files.cpp postgresql/patience.cpp postgresql/postmaster.cpp postgresql/preset.cpp
           postgresql/probe.cpp postgresql/programs.cpp postgresql/promotion.cpp postgresql/reading.cpp
           postgresql/rejoin.cpp postgresql/replication.cpp postgresql/review.cpp postgresql/rewind.cpp
           postgresql/roles.cpp postgresql/salvage.cpp postgresql/shutdown.cpp postgresql/site.cpp

@@ -81,9 +81,10 @@ struct ServerSetup {
   // Of the limits in which a standby may not be below its primary, a restart would change some so.
   bool lowers_limits = false;
   bool raises_limits = false;
-  bool delayed = false;                     // It applies late on purpose.
-  bool own_standby_names = false;           // The user says whom its commits wait for.
-  bool commits_never_wait = false;          // Its settings let a commit return before any standby has it.
+  bool delayed = false;             // It applies late on purpose.
+  bool own_standby_names = false;   // The user says whom its commits wait for.
+  bool commits_never_wait = false;  // Its settings let a commit return before any standby has it.
+  bool waits_from_start = false;    // Even the first commit after a start waits for the named standbys.
   std::vector<std::string> failover_slots;  // Its logical slots that should follow a failover.
   std::string wal_dir;                      // Empty when the log lies in the data directory.
   std::vector<std::string> confirmers;      // The application names of a primary's synchronous standbys.

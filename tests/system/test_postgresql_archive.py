@@ -1,5 +1,6 @@
 """Whatever happens to the primary, the WAL archive stays whole and a backup restores."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -17,7 +18,8 @@ pytestmark = pytest.mark.bundled_only
 MANUAL = Path(__file__).parents[2] / "docs/postgresql-backups.md"
 BACKLOG_SEGMENTS = 8
 needs_pgbackrest = pytest.mark.skipif(not BackrestArchive.installed(), reason="needs pgBackRest")
-TOOLS = [pytest.param(WalArchive, id="cp"), pytest.param(BackrestArchive, id="pgbackrest", marks=needs_pgbackrest)]
+TOOLS = [pytest.param(WalArchive, id="cp"),
+         pytest.param(BackrestArchive, id="pgbackrest", marks=needs_pgbackrest)]
 
 
 def start_archiving(cluster: PostgresqlCluster, archive: WalArchive) -> PostgresqlNode:
@@ -78,6 +80,28 @@ def test_a_successor_archives_what_was_left_at_a_handover_a_rewind_and_a_lost_ho
     assert_restores_all(archive, cluster.settle(cluster.others(active)))
 
 
+def test_wal_from_before_archiving_began_holds_nothing_back(
+    make_postgresql: Make, processes: Processes,
+) -> None:
+    cluster = make_postgresql().configure_primary(min_wal_size="2MB", max_wal_size="4MB").start()
+    alpha = cluster.nodes[0]
+    archive = WalArchive(cluster, processes)
+    write_segments(cluster, alpha, 3)
+    [old] = alpha.service.query("SELECT pg_walfile_name(pg_current_wal_lsn())")
+    for node in cluster.nodes:
+        for name, value in archive.settings().items():
+            node.service.add_setting(name, value)
+
+    alpha.run_ok("restart")
+
+    def recycled() -> bool:
+        write_segments(cluster, alpha, 1)
+        return not any((node.service.data / "pg_wal" / old).exists() for node in cluster.nodes)
+
+    cluster.wait_until(recycled, "every node has let the old WAL go")
+    assert archive.holds(old)
+
+
 def test_a_new_clone_takes_what_is_yet_to_be_archived(make_postgresql: Make, processes: Processes) -> None:
     cluster = make_postgresql()
     archive = WalArchive(cluster, processes)
@@ -87,7 +111,7 @@ def test_a_new_clone_takes_what_is_yet_to_be_archived(make_postgresql: Make, pro
     write_segments(cluster, alpha)
     cluster.wait_for_finding(alpha, "archive_failing")
     alpha.run_ok("reinit", "bravo", "--yes")
-    cluster.wait_until(lambda: any(bravo.service.data.glob("pg_wal/tanist_unarchived/0*")), "it has the backlog")
+    cluster.wait_until(lambda: any(bravo.service.data.glob("pg_wal/tanist_unarchived/0*")), "it has them")
     write_segments(cluster, alpha, 3)
     charlie.service.crash_for_good()
     cluster.wait_for_quorum(bravo)
@@ -98,7 +122,10 @@ def test_a_new_clone_takes_what_is_yet_to_be_archived(make_postgresql: Make, pro
     assert_restores_all(archive, cluster.wait_for_active([bravo]))
 
 
-def test_a_file_that_the_archive_has_already_holds_up_no_other(make_postgresql: Make, processes: Processes) -> None:
+@pytest.mark.parametrize("copy", ["whole", "cut short", "unreadable"])
+def test_a_file_that_the_archive_has_already_holds_up_no_other(
+    make_postgresql: Make, processes: Processes, copy: str,
+) -> None:
     cluster = make_postgresql()
     archive = WalArchive(cluster, processes)
     old = start_archiving(cluster, archive)
@@ -108,18 +135,33 @@ def test_a_file_that_the_archive_has_already_holds_up_no_other(make_postgresql: 
     name = first.removesuffix(".ready")
     # It gets there as the host is lost, and nobody hears of that.
     run_as_owner("cp", old.service.data / "pg_wal" / name, archive.path)
+    if copy == "cut short":
+        os.truncate(archive.path / name, 8192)
+    elif copy == "unreadable":
+        (archive.path / name).chmod(0)
     cluster.power_off(old)
     archive.delay(archiving=0)
 
     active = cluster.settle(cluster.others(old))
 
-    ids = set(active.service.query("SELECT id FROM ids"))
+    cluster.traffic.stop()
     [last] = active.service.query("SELECT pg_walfile_name(pg_switch_wal())")
     cluster.wait_until(lambda: archive.holds(last), "the archiver gets past it")
-    assert ids <= archive.restored_ids()
+    if copy == "cut short":
+        cluster.wait_for_finding(active, "archive_damaged", quoting=name)
+        (archive.path / name).unlink()
+        active.service.query("INSERT INTO ids VALUES ('one more')")
+    elif copy == "unreadable":
+        cluster.wait_for_finding(active, "archive_refused", quoting=name)
+        (archive.path / name).chmod(0o600)
+    assert_restores_all(archive, active)
+    assert ("archive_refused" in active.finding_codes()) == (copy == "unreadable")
+    cluster.wait_until(lambda: "archive_damaged" not in active.finding_codes(), "no damage is left")
 
 
-def test_a_failed_promotion_leaves_no_gap_among_the_timelines(make_postgresql: Make, processes: Processes) -> None:
+def test_a_failed_promotion_leaves_no_gap_among_the_timelines(
+    make_postgresql: Make, processes: Processes,
+) -> None:
     cluster = make_postgresql()
     alpha, bravo, charlie = cluster.nodes
     bravo.configure({"node": {"priority": 200}, "hooks": {"timeout": "1s"}})
@@ -158,7 +200,8 @@ def test_a_primary_that_has_diverged_takes_no_wal_from_the_archive(
     assert successor.sidecar.stop() == 0
     old.start_sidecar()
     cluster.wait_until(lambda: "diverged" in old.service.ids(), f"{old} opens as it was")
-    cluster.wait_until(lambda: old.status().get("postgresql", {}).get("timeline") == 1, "it is on its own timeline")
+    cluster.wait_until(lambda: old.status().get("postgresql", {}).get("timeline") == 1,
+                       "it is on its own timeline")
     successor.start_sidecar()
 
     assert cluster.settle() is successor
@@ -202,11 +245,13 @@ def test_a_slow_archive_does_not_end_a_promotion(make_postgresql: Make, processe
 
 
 @needs_pgbackrest
-def test_a_clone_comes_from_a_command_and_else_from_the_active(make_postgresql: Make, processes: Processes) -> None:
+def test_a_clone_comes_from_a_command_and_else_from_the_active(
+    make_postgresql: Make, processes: Processes,
+) -> None:
     cluster = make_postgresql()
     alpha, bravo, charlie = cluster.nodes
     archive = BackrestArchive(cluster, processes)
-    restore = f'cd / && {archive.command} --pg1-path="$TANIST_DATA_DIR" --type=standby restore'
+    restore = f'{archive.command} --pg1-path="$TANIST_DATA_DIR" --type=standby restore'
     bravo.configure({"service": {"clone_command": restore}})
     charlie.configure({"service": {"clone_command": 'touch "$TANIST_DATA_DIR/litter"; false'}})
     start_archiving(cluster, archive)
@@ -217,7 +262,8 @@ def test_a_clone_comes_from_a_command_and_else_from_the_active(make_postgresql: 
 
     cluster.wait_until_alike(cluster.settle())
     assert "pgBackRest" in bravo.service.backup_label()
-    assert "pg_basebackup" in charlie.service.backup_label() and not (charlie.service.data / "litter").exists()
+    assert "pg_basebackup" in charlie.service.backup_label()
+    assert not (charlie.service.data / "litter").exists()
 
 
 def test_the_manuals_restore_of_a_whole_cluster(make_postgresql: Make, processes: Processes) -> None:
@@ -250,7 +296,7 @@ def test_the_manuals_restore_of_a_whole_cluster(make_postgresql: Make, processes
 
     with cluster.traffic.avoiding(alpha):
         alpha.service.start()
-        cluster.wait_until(lambda: alpha.service.ask("SELECT pg_is_in_recovery()") == [False], "the restore ends")
+        cluster.wait_until(lambda: alpha.service.ask("SELECT pg_is_in_recovery()") == [False], "it opens")
         run_as_owner(PROGRAMS / "pg_ctl", "stop", "-D", alpha.service.data)
     cluster.start_sidecars()
     [command] = re.findall(r"^ *tanist (failover .*)$", MANUAL.read_text(), re.MULTILINE)

@@ -3,13 +3,13 @@
 import json
 import shutil
 from pathlib import Path
-from signal import SIGHUP, SIGINT
+from signal import SIGHUP, SIGINT, SIGSTOP
 
 import pytest
 
 from harness.certificates import Authority
 from harness.postgresql import PASSWORD, PROGRAMS, give_to_owner, major_version, run_as_owner
-from harness.postgresql_cluster import Make, PostgresqlCluster, PostgresqlNode
+from harness.postgresql_cluster import Make, PostgresqlCluster, PostgresqlNode, commit_unseen
 
 pytestmark = pytest.mark.bundled_only
 
@@ -85,7 +85,8 @@ def test_settings_that_differ_are_shown_without_their_secrets(make_postgresql: M
     assert "7MB" in alpha.run_ok("status") and "Zq9" not in printed + alpha.run_ok("doctor")
 
 
-@pytest.mark.parametrize("file, line", [("postgresql.conf", "shared_bufers = 1GB"), ("pg_hba.conf", "hots all")])
+@pytest.mark.parametrize("file, line", [("postgresql.conf", "shared_bufers = 1GB"),
+                                        ("pg_hba.conf", "hots all")])
 def test_no_server_is_stopped_that_could_not_start_again(make_postgresql: Make, file: str, line: str) -> None:
     cluster = make_postgresql(size=1).start()
     (node,) = cluster.nodes
@@ -138,7 +139,8 @@ def test_a_clone_keeps_the_nodes_tablespace_and_wal_directory(make_postgresql: M
     alpha.service.query(f"CREATE TABLESPACE space LOCATION '{places['space-a']}'")
     alpha.service.query("CREATE TABLE far TABLESPACE space AS SELECT 1 AS hit")
     moved = "--tablespace-mapping={}={}".format
-    bravo.service.back_up(alpha.service.address, moved(places["space-a"], places["space-b"]), "--waldir", places["wal-b"])
+    bravo.service.back_up(alpha.service.address, moved(places["space-a"], places["space-b"]),
+                          "--waldir", places["wal-b"])
     charlie.service.back_up(alpha.service.address, moved(places["space-a"], places["space-c"]))
     for name in ("space-b", "wal-b"):
         (places[name] / "lost+found").mkdir()
@@ -152,7 +154,8 @@ def test_a_clone_keeps_the_nodes_tablespace_and_wal_directory(make_postgresql: M
     assert bravo.is_standby() and bravo.service.query("SELECT hit FROM far") == [1]
     assert "BACKUP FROM: standby" in bravo.service.backup_label()
     [link] = (bravo.service.data / "pg_tblspc").iterdir()
-    assert [link.readlink(), (bravo.service.data / "pg_wal").readlink()] == [places["space-b"], places["wal-b"]]
+    assert link.readlink() == places["space-b"]
+    assert (bravo.service.data / "pg_wal").readlink() == places["wal-b"]
     [copy] = bravo.state_dir.glob("saved/*-postgresql-data")
     assert any(copy.glob("pg_tblspc/*/PG_*/*/*"))
     cluster.wait_until(lambda: alpha.history(kind="reinit"), "the history has it")
@@ -182,6 +185,25 @@ def test_a_clone_listens_at_its_own_address_and_replaces_another_database(make_p
     alpha.run_ok("reinit", "charlie", "--yes")
 
     cluster.wait_until_alike(cluster.settle())
+
+
+def test_a_rewind_keeps_the_hosts_own_files_under_a_sites_session_defaults(make_postgresql: Make) -> None:
+    cluster = make_postgresql().configure_primary(
+        default_transaction_isolation="serializable", lock_timeout="1ms", statement_timeout="20s")
+    alpha, *standbys = cluster.start().nodes
+    for node in cluster.nodes:
+        run_as_owner("sh", "-ec", f"""cd {node.service.data}; mkdir conf.d; echo {node} >../{node}.crt
+            ln -s ../{node}.crt server.crt; echo '# {node}' | tee conf.d/host.conf >conf.d/{node}.conf""")
+    cluster.wait_until_ready(alpha)
+    alpha.service.signal(SIGSTOP, "walsender")
+    commit_unseen(alpha, "unsent")
+
+    alpha.service.crash()
+
+    assert cluster.settle() in standbys and alpha.service.was_rewound()
+    kept = {file.name: file.read_text() for file in (alpha.service.data / "conf.d").iterdir()}
+    assert kept == {"host.conf": "# alpha\n", "alpha.conf": "# alpha\n"}
+    assert (alpha.service.data / "server.crt").readlink() == Path("../alpha.crt")
 
 
 def test_a_rotated_password_stops_no_commit(make_postgresql: Make) -> None:
@@ -218,8 +240,8 @@ def test_a_replication_user_over_verified_tls_leaves_no_password_in_the_data(mak
         give_to_owner(path).chmod(0o600)
     (password := alpha.directory / "replicator").write_text("Wv3 secret")
     for node in cluster.nodes:
-        node.configure({"service": {"replication_user": "replicator", "replication_password_file": str(password),
-                                    "ca_file": str(files.ca)}})
+        node.configure({"service": {"replication_user": "replicator", "ca_file": str(files.ca),
+                                    "replication_password_file": str(password)}})
     charlie.configure({"service": {"ca_file": str(strangers.cert)}})
     cluster.configure_primary(ssl="on", ssl_cert_file=files.cert, ssl_key_file=files.key)
     (alpha.service.data / "pg_hba.conf").write_text("".join(f"{rule} scram-sha-256\n" for rule in (
@@ -235,7 +257,8 @@ def test_a_replication_user_over_verified_tls_leaves_no_password_in_the_data(mak
     alpha.run_ok("failover", "--to", "bravo")
 
     assert cluster.settle([alpha, bravo]) is bravo
-    senders = "SELECT usename FROM pg_stat_replication JOIN pg_stat_ssl USING (pid) WHERE ssl AND state = 'streaming'"
+    senders = """SELECT usename FROM pg_stat_replication JOIN pg_stat_ssl USING (pid)
+                 WHERE ssl AND state = 'streaming' """
     assert bravo.service.query(senders) == ["replicator"]
     for node in (alpha, bravo):
         texts = b"".join(file.read_bytes() for file in node.service.data.iterdir() if file.is_file())
@@ -244,13 +267,23 @@ def test_a_replication_user_over_verified_tls_leaves_no_password_in_the_data(mak
 
 @pytest.mark.skipif(major_version() >= 15, reason="PostgreSQL 15 has no stats_temp_directory")
 def test_a_directory_for_statistics_that_a_reboot_took_is_made_again(make_postgresql: Make) -> None:
-    cluster = make_postgresql(size=1)
-    cluster.configure_primary(stats_temp_directory=cluster.home / "main.pg_stat_tmp").traffic.start()
+    cluster = make_postgresql()
+    alpha = cluster.nodes[0]
+    statistics = cluster.home / "main.pg_stat_tmp"
+    cluster.start()
+    alpha.service.query(f"ALTER SYSTEM SET stats_temp_directory = '{statistics}'")
+    alpha.run_ok("restart", "alpha")
+    cluster.wait_until_ready(alpha)
+    alpha.service.signal(SIGSTOP, "walsender")
+    commit_unseen(alpha, "unsent")
+    cluster.power_off(alpha)
+    shutil.rmtree(statistics)
+    cluster.settle(cluster.others(alpha))
 
-    cluster.start_sidecars()
+    alpha.start_sidecar()
 
-    cluster.wait_for_active()
-    assert (cluster.home / "main.pg_stat_tmp").is_dir()
+    cluster.settle()
+    assert alpha.service.was_rewound() and statistics.is_dir()
 
 
 def spoil(data: Path, way: str) -> None:

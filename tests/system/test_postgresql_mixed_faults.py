@@ -1,4 +1,4 @@
-"""Random faults against the default config, with an archive, readers on the standbys and a logical consumer."""
+"""Random faults against the default config, with an archive, standby readers and a logical consumer."""
 
 import random
 import select
@@ -64,7 +64,8 @@ def consume(node: PostgresqlNode, changes: list[int], over: threading.Event) -> 
     """It confirms each change only when the next arrives. A slot that did not follow is made anew."""
     with closing(connect(node.service.address, CLIENT_TIMEOUT_SECONDS)) as connection:
         cursor = connection.cursor()
-        cursor.execute("SELECT pg_is_in_recovery(), count(*) FROM pg_replication_slots WHERE slot_name = 'feed'")
+        cursor.execute(
+            "SELECT pg_is_in_recovery(), count(*) FROM pg_replication_slots WHERE slot_name = 'feed'")
         standby, slots = cursor.fetchone()
         follows = major_version() >= 17
         if standby and slots and not follows:
@@ -107,7 +108,8 @@ def strike(kind: str, cluster: PostgresqlCluster, namespaces: Namespaces, victim
         victim.service.crash()
         chosen = cluster.wait_until(
             lambda: next((node for node in standbys if node.status().get("role") == "promoting"), None)
-            or (victim if victim.is_active() and victim.service.ask("SELECT 1") else None), "a promotion begins")
+            or (victim if victim.is_active() and victim.service.ask("SELECT 1") else None),
+            "a promotion begins")
         if chosen is not victim:
             chosen.service.crash()
         for node in standbys:
@@ -136,8 +138,10 @@ def test_no_commit_is_lost_every_node_rejoins_and_the_first_backup_restores_all(
             kind, standby = kinds.pop(), dice.choice(cluster.others(active))
             aside = dice.random() < STRIKES_A_STANDBY and number > len(KINDS) and kind != "failed promotion"
             victim = standby if aside else active
-            lagging, early, behind = (dice.random() < odds for odds in (LAGGING_STANDBY, EARLY_REPAIR, ARCHIVER_BEHIND))
-            print(f"{number}: {kind} of {victim}, with {active} active, {lagging=}, {early=}, {behind=}", flush=True)
+            lagging, early, behind = (
+                dice.random() < odds for odds in (LAGGING_STANDBY, EARLY_REPAIR, ARCHIVER_BEHIND))
+            print(f"{number}: {kind} of {victim}, with {active} active, {lagging=}, {early=}, {behind=}",
+                  flush=True)
             cluster.wait_for_quorum(*cluster.others(active))
             archive.delay(archiving=0.5 if behind else 0)
             if lagging and victim is active:
@@ -163,12 +167,12 @@ def test_no_commit_is_lost_every_node_rejoins_and_the_first_backup_restores_all(
             cluster.assert_nothing_lost(active)
             cluster.wait_until_alike(active)
             for node, label in labels.items():
-                assert node.service.backup_label() == label or node.service.was_rewound(), f"{node} was cloned"
+                assert node.service.backup_label() == label or node.service.was_rewound(), node
 
     archive.delay(archiving=0)
     ids = set(active.service.query("SELECT id FROM ids"))
     archive.catch_up(active)
     assert ids <= archive.restored_ids()
     assert reads and changes
-    print(f"{len(cluster.traffic.acknowledged())} commits, {cluster.epoch(active)} epochs, {len(reads)} reads, "
-          f"{len(changes)} changes consumed")
+    print(f"{len(cluster.traffic.acknowledged())} commits, {cluster.epoch(active)} epochs, "
+          f"{len(reads)} reads, {len(changes)} changes consumed")

@@ -83,7 +83,7 @@ def test_queries_that_hold_replay_up_do_not_hold_up_a_promotion(make_postgresql:
     old.service.query("CREATE TABLE sales (amount int)")
     with ExitStack() as readers:
         for node in cluster.others(old):
-            cluster.wait_until(lambda: node.service.ask("SELECT count(*) FROM sales"), f"{node} has the table")
+            cluster.wait_until(lambda: node.service.ask("SELECT count(*) FROM sales"), f"{node} has it")
             readers.enter_context(closing(node.service.session())).query("BEGIN; SELECT * FROM sales")
         old.service.query("ALTER TABLE sales ADD region text")
         cluster.wait_until_ready(old)
@@ -189,7 +189,8 @@ def test_a_paused_or_delayed_standby_is_kept_and_shows_its_lag(make_postgresql: 
         bravo.service.query("CHECKPOINT")
 
     cluster.wait_for_reason(charlie, "rejoining")
-    assert charlie.service.backup_label() == label and not charlie.service.ask("SELECT 1 FROM ballast LIMIT 1")
+    assert charlie.service.backup_label() == label
+    assert not charlie.service.ask("SELECT 1 FROM ballast LIMIT 1")
     charlie.service.query("ALTER SYSTEM RESET recovery_min_apply_delay")
     charlie.service.postmaster().send_signal(SIGHUP)
     cluster.wait_until_alike(cluster.settle())
@@ -201,10 +202,12 @@ def test_neither_a_logical_consumer_nor_a_stuck_backend_spoils_a_handover(make_p
     alpha, bravo, charlie = cluster.nodes
     alpha.service.query("SELECT pg_create_logical_replication_slot('feed', 'test_decoding')")
     cluster.wait_for_finding(alpha, "slot_stays_behind", quoting="feed")
-    with closing(connect(alpha.service.address, connection_factory=LogicalReplicationConnection)) as connection:
-        stream = connection.cursor()
+    consumer = connect(alpha.service.address, connection_factory=LogicalReplicationConnection)
+    with closing(consumer):
+        stream = consumer.cursor()
         stream.start_replication(slot_name="feed")
-        stream.send_feedback(flush_lsn=cluster.wait_until(stream.read_message, "a change").data_start, force=True)
+        first = cluster.wait_until(stream.read_message, "a change")
+        stream.send_feedback(flush_lsn=first.data_start, force=True)
 
         alpha.run_ok("failover", "--to", "bravo")
 
@@ -225,14 +228,16 @@ def test_neither_a_logical_consumer_nor_a_stuck_backend_spoils_a_handover(make_p
 def test_a_failover_slot_follows_each_change_of_primary(make_postgresql: Make) -> None:
     cluster = make_postgresql().configure_primary(wal_level="logical", hot_standby_feedback="off").start()
     active = cluster.nodes[0]
-    active.service.query("SELECT pg_create_logical_replication_slot('feed', 'test_decoding', failover => true)")
+    active.service.query(
+        "SELECT pg_create_logical_replication_slot('feed', 'test_decoding', failover => true)")
     read = "SELECT data FROM pg_logical_slot_get_changes('feed', NULL, NULL)"
 
     for successor in (cluster.nodes[1], cluster.nodes[0]):
         def copied() -> bool:
             active.service.query("SELECT pg_log_standby_snapshot()")
             active.service.query(read)
-            return all(slots_of(node, "synced AND NOT temporary") == ["feed"] for node in cluster.others(active))
+            return all(slots_of(node, "synced AND NOT temporary") == ["feed"]
+                       for node in cluster.others(active))
 
         cluster.wait_until(copied, "both standbys have the slot")
         active.service.query(f"INSERT INTO ids VALUES ('for {successor}')")

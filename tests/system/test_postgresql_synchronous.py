@@ -1,7 +1,7 @@
 """No acknowledged commit is lost, unless `service.synchronous` is false."""
 
 from contextlib import closing
-from signal import SIGCONT, SIGSTOP
+from signal import SIGCONT, SIGINT, SIGSTOP
 
 import pytest
 
@@ -31,11 +31,12 @@ def test_by_default_a_primary_that_is_cut_off_acknowledges_nothing(
     old = cluster.nodes[0]
     cluster.wait_until_ready(old)
     assert old.doctor()["loss"]["window_ms"] == 0
+    before = old.logged_codes().count("acknowledging_alone")
 
     namespaces.isolate(old.name)
 
     cluster.assert_nothing_lost(cluster.wait_for_active(cluster.others(old)))
-    assert "acknowledging_alone" not in old.logged_codes()
+    assert old.logged_codes().count("acknowledging_alone") == before
 
 
 def test_by_default_a_crash_while_replication_stalls_loses_nothing(make_postgresql: Make) -> None:
@@ -106,17 +107,35 @@ def test_the_users_own_standby_names_stand(make_postgresql: Make, file: str) -> 
 
     assert cluster.settle() is bravo
     cluster.assert_nothing_lost(bravo)
-    assert [node.service.query("SHOW synchronous_standby_names") for node in (bravo, charlie)] == [[names]] * 2
+    for node in (bravo, charlie):
+        assert node.service.query("SHOW synchronous_standby_names") == [names]
     assert not cluster.quorum()
 
 
-def test_commits_that_never_wait_get_no_promise(make_postgresql: Make) -> None:
-    cluster = make_postgresql().configure_primary(synchronous_commit="local").start()
+@pytest.mark.parametrize("default", ["SYSTEM SET synchronous_commit = remote_write",
+                                     "DATABASE postgres SET synchronous_commit = off"])
+def test_commits_that_never_wait_get_no_promise(make_postgresql: Make, default: str) -> None:
+    cluster = make_postgresql().start()
     primary = cluster.nodes[0]
     cluster.wait_until_ready(primary)
 
-    assert primary.doctor()["loss"]["window_ms"] > 0
-    assert "commits_never_wait" in primary.finding_codes(node=primary.name)
+    primary.service.query(f"ALTER {default}")
+
+    cluster.wait_for_finding(primary, "commits_never_wait")
+    cluster.wait_until(lambda: (primary.doctor()["loss"] or {}).get("window_ms"), "a loss is stated")
+
+
+def test_a_standby_takes_over_from_a_primary_that_is_lost_as_it_restarts(make_postgresql: Make) -> None:
+    cluster = make_postgresql().start()
+    old = cluster.nodes[0]
+    cluster.wait_until_ready(old)
+    old.service.add_setting("include", "missing.conf")
+
+    old.service.postmaster().send_signal(SIGINT)
+    cluster.wait_until(lambda: "promote_failed" in old.logged_codes(), "it does not start again")
+    cluster.power_off(old)
+
+    cluster.assert_nothing_lost(cluster.wait_for_active(cluster.others(old)))
 
 
 def test_asynchronous_commits_wait_for_nobody(make_postgresql: Make) -> None:

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <csignal>
+#include <fstream>
 #include <utility>
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 #include "controller/services/postgresql/postmaster.h"
+#include "controller/services/postgresql/programs.h"
 #include "controller/services/postgresql/slots.h"
 
 namespace tanist::controller::postgresql {
@@ -15,10 +19,12 @@ namespace {
 
 // Out of the reach of a standby's restartpoints, which would recycle segments so old.
 constexpr const char* kFetched = "pg_wal/tanist_unarchived";
+constexpr const char* kRestored = "pg_wal/tanist_restored";
 constexpr const char* kStatus = "pg_wal/archive_status";
 constexpr std::string_view kReady = ".ready";
 constexpr int kRefusalsThatProveACopy = 3;
-constexpr Duration kRetryPause = 10s;
+// The guard takes no look meanwhile.
+constexpr Duration kComparingTime = 500ms;
 constexpr Duration kNoticeLife = 24h;
 
 std::string ready_file(const std::string& name) { return fmt::format("{}/{}{}", kStatus, name, kReady); }
@@ -34,6 +40,24 @@ bool is_needed(const std::string& name, const Ancestry& ancestry, std::int64_t s
 bool is_within(const std::string& name, const Position& archived, std::int64_t segment_size) {
   return is_history_name(name) ? timeline_of(name) <= archived.generation
                                : start_of(name, segment_size) + segment_size <= archived.offset;
+}
+
+// Nothing if the archive gives no such file in time.
+std::optional<bool> has_same_copy(const Site& site, const std::string& restore_command,
+                                  const std::string& name, const Patience& patience) {
+  const absl::Cleanup tidy = [&] { ::unlink((site.data.path / kRestored).c_str()); };
+  const std::string script =
+      absl::StrReplaceAll(restore_command, {{"%%", "%"}, {"%f", name}, {"%p", kRestored}, {"%r", name}});
+  try {
+    run(site, {"restore_command", {{"/bin/sh", "-c", script}, site.data.path}}, patience);
+  } catch (const Failure&) {
+    return std::nullopt;
+  }
+  std::ifstream theirs(site.data.path / kRestored, std::ios::binary);
+  std::ifstream ours(site.data.path / "pg_wal" / name, std::ios::binary);
+  if (!theirs || !ours) return std::nullopt;
+  using Bytes = std::istreambuf_iterator<char>;
+  return std::equal(Bytes(theirs), Bytes(), Bytes(ours), Bytes());
 }
 
 void wake_archiver(const DataDirectory& data) {
@@ -150,39 +174,79 @@ void Archive::tend(Connection& primary, const Ancestry& own, std::int64_t segmen
     }
     return;
   }
-  bool changed = set_aside_refused(primary, own.tip().id, patience);
+  const Row counts = primary.row(patience, R"(
+    SELECT last_failed_wal, failed_count, archived_count, current_setting('restore_command') FROM pg_stat_archiver)");
+  const std::string& last_failed = counts.at(0);
+  const std::int64_t archived_count = to_number(counts.at(2));
+  const bool failed = std::exchange(failed_count_, to_number(counts.at(1))) != to_number(counts.at(1));
+  bool changed = failed && data_.has(ready_file(last_failed)) && timeline_of(last_failed) < own.tip().id;
+  if (changed && is_needed(last_failed, own, segment_size)) {
+    set_aside(last_failed, counts.at(3), own.tip().id, archived_count, patience);
+  } else if (changed) {
+    // Such as a `.partial` segment, whose WAL the next timeline's first segment has too.
+    mark_archived(data_, last_failed);
+  }
+  bool untested = false;
+  const std::int64_t redo = data_.control().redo;
   for (const std::string& name : data_.list("pg_wal")) {
-    const bool refused = refusals_.contains(name);
-    if (timeline_of(name) >= own.tip().id || (!refused && !is_needed(name, own, segment_size))) continue;
+    if (!is_needed(name, own, segment_size)) continue;
+    // In this order, since the archiver renames the one file to the other.
+    const bool queued = data_.has(ready_file(name));
     if (is_archived(data_, name)) continue;
-    if (archived && is_needed(name, own, segment_size) && is_within(name, *archived, segment_size)) {
+    if (timeline_of(name) >= own.tip().id) {
+      // Such as a segment from before archive_mode was on. PostgreSQL would queue it only to recycle it.
+      if (!queued && is_segment_name(name) && start_of(name, segment_size) + segment_size <= redo) {
+        queue(data_, name);
+        changed = true;
+      }
+      continue;
+    }
+    const auto refusal = refusals_.find(name);
+    if (archived && is_within(name, *archived, segment_size)) {
       mark_archived(data_, name);
-    } else if (!arrangement.archive_in_use && !data_.has(ready_file(name)) &&
-               (!refused || now() >= refusals_[name].retry_at)) {
+    } else if (refusal != refusals_.end() && refusal->second.archived_count == archived_count) {
+      untested |= refusal->second.times > 0;
+    } else if (!arrangement.archive_in_use && !queued) {
       queue(data_, name);
       changed = true;
     }
   }
+  // Only another file can show whether the archive works, and an idle primary fills none.
+  if (untested && queued_segments(data_).empty())
+    primary.query(patience, "SELECT pg_create_restore_point('tanist'), pg_switch_wal()");
+  std::erase_if(refusals_, [&](const auto& refusal) { return is_archived(data_, refusal.first); });
+  if (refusals_.empty()) notices_.erase("archive_damaged");
   if (changed) wake_archiver(data_);
 }
 
-bool Archive::set_aside_refused(Connection& primary, std::int64_t timeline, const Patience& patience) {
-  const Row row =
-      primary.row(patience, "SELECT last_failed_wal, failed_count, archived_count FROM pg_stat_archiver");
-  const std::string& name = row.at(0);
-  if (std::exchange(failed_count_, to_number(row.at(1))) == to_number(row.at(1))) return false;
-  if (name.empty() || timeline_of(name) >= timeline || !data_.has(ready_file(name))) return false;
+void Archive::set_aside(const std::string& name, const std::string& restore_command, std::int64_t timeline,
+                        std::int64_t archived_count, const Patience& patience) {
+  const Patience brief = patience.at_most(kComparingTime);
+  const std::optional<bool> same = has_same_copy(site_, restore_command, name, brief);
+  if (same == true) {
+    mark_archived(data_, name);
+    for (const std::string& later : queued_segments(data_)) {
+      if (timeline_of(later) >= timeline || has_same_copy(site_, restore_command, later, brief) != true)
+        break;
+      mark_archived(data_, later);
+    }
+    return;
+  }
   Refusal& refusal = refusals_[name];
-  if (std::exchange(refusal.archived_count, to_number(row.at(2))) != to_number(row.at(2))) ++refusal.times;
-  refusal.retry_at = now() + kRetryPause;
+  refusal = {.times = same ? 0 : refusal.times + 1, .archived_count = archived_count};
   unqueue(data_, name);
-  if (refusal.times < kRefusalsThatProveACopy) return true;
-  mark_archived(data_, name);
-  notify("archive_refused",
-         fmt::format("The archive takes other files and refuses {}, so an earlier primary is taken to "
-                     "have stored that. Check that the copy there is whole.",
-                     name));
-  return true;
+  if (same == false) {
+    notify("archive_damaged",
+           fmt::format("The archive's copy of {} differs from this node's, and a restore would end there. "
+                       "Delete that copy, and it is archived again.",
+                       name));
+  } else if (refusal.times >= kRefusalsThatProveACopy) {
+    mark_archived(data_, name);
+    notify("archive_refused",
+           fmt::format("The archive takes other files and refuses {}, so an earlier primary is taken to "
+                       "have stored that. Check that the copy there is whole.",
+                       name));
+  }
 }
 
 void Archive::notify(const char* code, std::string text) { notices_[code] = {std::move(text), now()}; }

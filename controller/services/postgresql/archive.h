@@ -33,7 +33,7 @@ void fetch_unarchived(const Site& site, Connection& standby, Connection& primary
 // One guard's dealings with the archive. All calls come from one thread.
 class Archive {
  public:
-  explicit Archive(const DataDirectory& data) : data_(data) {}
+  explicit Archive(const Site& site) : site_(site), data_(site.data) {}
 
   // Before a promotion: all from `archived` on becomes owed, and all before it done.
   void inherit(const Ancestry& own, std::int64_t segment_size, const std::optional<Position>& archived);
@@ -60,14 +60,16 @@ class Archive {
   };
 
   struct Refusal {
-    int times = 0;  // With some other file archived in between, so that the archive itself was at work.
-    std::int64_t archived_count = -1;
-    Instant retry_at;
+    int times = 0;                    // Not counted while the archive is known to hold another copy.
+    std::int64_t archived_count = 0;  // It is tried again only after some other file has been archived.
   };
 
-  bool set_aside_refused(Connection& primary, std::int64_t timeline, const Patience& patience);
+  // Takes an earlier primary's file, on which the archiver has failed, out of the queue.
+  void set_aside(const std::string& name, const std::string& restore_command, std::int64_t timeline,
+                 std::int64_t archived_count, const Patience& patience);
   void notify(const char* code, std::string text);
 
+  const Site& site_;
   const DataDirectory& data_;
   std::optional<Progress> progress_;
   std::int64_t failed_count_ = 0;

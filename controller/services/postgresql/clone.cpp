@@ -47,8 +47,11 @@ void begin_attempt(const Site& site, const Layout& layout) {
 
 void run_clone_command(Site& site, const Source& source, const Layout& layout, const Patience& patience) {
   const Activity activity(site, "is being cloned by service.clone_command");
+  Command command = site.settings.clone_command.value();
+  // Under root's sidecar, the config's folder may be closed to the data's owner.
+  if (::access(command.directory.c_str(), X_OK) != 0) command.directory = "/";
   const Invocation invocation{.name = "service.clone_command",
-                              .command = site.settings.clone_command.value(),
+                              .command = std::move(command),
                               .environment = {{"TANIST_CLUSTER", site.cluster},
                                               {"TANIST_NODE", site.node},
                                               {"TANIST_DATA_DIR", site.settings.data_dir},
@@ -100,6 +103,15 @@ void take_base_backup(Site& site, const std::string& node, const Endpoint& addre
   install_clone(site.data, layout);
 }
 
+void copy_standby(Site& site, const Cloning& cloning, const Layout& layout, const Patience& patience) {
+  const Layout mapped = [&] {
+    const Patience brief = patience.at_most(kCheckTime);
+    Connection standby(remote_login(site.logins()), cloning.standby_address, brief);
+    return for_copy_of(standby, layout, brief);
+  }();
+  take_base_backup(site, cloning.standby, cloning.standby_address, false, mapped, patience);
+}
+
 // A listen_addresses that names the host of another node came with the copy, and would leave this one deaf.
 void listen_here(const Site& site, const std::vector<std::string>& other_hosts, const Patience& patience) {
   std::vector<std::string> hosts = absl::StrSplit(configured(site, "listen_addresses", patience),
@@ -139,9 +151,7 @@ void clone(Site& site, Source& source, const Cloning& cloning, const Patience& p
   bool cloned = site.settings.clone_command &&
                 attempt([&] { run_clone_command(site, source, layout, patience); }, false);
   if (!cloned && !cloning.standby.empty())
-    cloned = attempt(
-        [&] { take_base_backup(site, cloning.standby, cloning.standby_address, false, layout, patience); },
-        false);
+    cloned = attempt([&] { copy_standby(site, cloning, layout, patience); }, false);
   if (!cloned)
     attempt([&] { take_base_backup(site, source.node, source.address, true, layout, patience); }, true);
   site.journal.note(Journal::Stage::none);

@@ -21,7 +21,8 @@ using Row = std::vector<std::string>;  // A null is empty.
 // Whatever the server's own settings are. Compiling pg_rewind's list of files can take seconds.
 inline constexpr const char* kSessionOptions =
     "-c search_path=pg_catalog -c statement_timeout=0 -c jit=off -c synchronous_commit=local "
-    "-c default_transaction_read_only=off";
+    "-c default_transaction_read_only=off -c default_transaction_isolation=read\\ committed "
+    "-c lock_timeout=0 -c idle_in_transaction_session_timeout=0";
 
 struct Credentials {
   std::string user;

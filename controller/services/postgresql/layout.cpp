@@ -107,6 +107,12 @@ Layout plan_layout(const Site& site, Source& source, const std::string& sources_
   return layout;
 }
 
+Layout for_copy_of(Connection& server, Layout layout, const Patience& patience) {
+  for (Layout::Tablespace& tablespace : layout.tablespaces)
+    tablespace.theirs = server.value(patience, "SELECT pg_tablespace_location($1)", {tablespace.oid});
+  return layout;
+}
+
 std::vector<std::string> contents_of(const DataDirectory& data) {
   std::vector<std::string> names = entries_of(data.path);
   std::erase_if(names, [&](const std::string& name) {

@@ -29,6 +29,8 @@ struct Layout {
 // Throws unless every place can be written, and holds nothing but this node's own data.
 Layout plan_layout(const Site& site, Source& source, const std::string& sources_wal_dir,
                    const Patience& patience);
+// The same places, for a copy from another server, which may keep its tablespaces elsewhere.
+Layout for_copy_of(Connection& server, Layout layout, const Patience& patience);
 // The names in a data directory, less those that an empty one may have.
 std::vector<std::string> contents_of(const DataDirectory& data);
 // Deletes a data directory's contents, with its parts elsewhere. It keeps a note of where those were.

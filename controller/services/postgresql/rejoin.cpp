@@ -185,7 +185,9 @@ class Rejoining {
     try {
       Connection& standby = session_.connection(patience_.at_most(kInquiryTime));
       create_slot(standby, site_.node, patience_);
-      fetch_unarchived(site_, standby, source_.connection, patience_);
+      // The source's connection may have timed out during a clone.
+      Connection primary(remote_login(site_.logins()), source_.address, patience_.at_most(kInquiryTime));
+      fetch_unarchived(site_, standby, primary, patience_);
     } catch (const Failure& failure) {
       log::warn("This node may lack WAL that {} has yet to archive: {}.", source_.node, failure.what());
     }

@@ -1,6 +1,7 @@
 #include "controller/services/postgresql/review.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include <absl/strings/ascii.h>
@@ -28,6 +29,16 @@ constexpr const char* kSettingsQuery = R"(
            AND name !~ '^(listen_addresses|port|cluster_name|wal_log_hints|hot_standby.*|primary_.*|recovery_.*|sync.*_(names|slots)|log_.*|.*_file|.*_director(y|ies))$',
          current_setting(name), vartype = 'string' AND name !~ '_libraries$|^lc_|^(TimeZone|DateStyle|server_version)$'
   FROM pg_settings ORDER BY name)";
+
+constexpr std::array<std::string_view, 5> kCommitsThatAwaitAFlush{"on", "remote_apply", "true", "yes", "1"};
+
+// Before these releases, a commit just after a start could miss that there are synchronous standbys.
+bool waits_from_start(std::int64_t version) {
+  constexpr std::int64_t kMajor = 10000;
+  constexpr std::array kFixedIn{130021, 140018, 150013, 160009, 170005};
+  return std::ranges::none_of(
+      kFixedIn, [&](int fixed) { return version / kMajor == fixed / kMajor && version < fixed; });
+}
 
 struct Setting {
   std::string value;
@@ -123,13 +134,22 @@ class Reviewer {
 
   void judge_durability() {
     setup_.own_standby_names = !written_[kStandbyNames].empty();
-    // This session has its own value.
-    const std::string commit = absl::AsciiStrToLower(written_["synchronous_commit"]);
-    setup_.commits_never_wait =
-        commit == "local" || commit == "off" || commit == "false" || commit == "no" || commit == "0";
-    if (setup_.commits_never_wait && site_.settings.synchronous != config::Synchronous::never)
+    // This session has its own value, so the defaults are read from the files and the catalog.
+    std::vector<Row> defaults = server_.query(patience_, R"(
+      SELECT substr(entry, strpos(entry, '=') + 1), 'for a role or a database'
+      FROM pg_db_role_setting, unnest(setconfig) AS entry WHERE starts_with(entry, 'synchronous_commit='))");
+    if (written_.contains("synchronous_commit"))
+      defaults.push_back({written_.at("synchronous_commit"), "in its settings"});
+    for (const Row& commit : defaults) {
+      if (std::ranges::count(kCommitsThatAwaitAFlush, absl::AsciiStrToLower(commit.at(0))) > 0) continue;
+      setup_.commits_never_wait = true;
+      if (site_.settings.synchronous == config::Synchronous::never) continue;
       notify("commits_never_wait",
-             fmt::format("With synchronous_commit = {}, no commit waits for a standby.", commit));
+             fmt::format(
+                 "With synchronous_commit = {} {}, commits do not wait until a standby has flushed them.",
+                 commit.at(0), commit.at(1)));
+    }
+    setup_.waits_from_start = waits_from_start(to_number(settings_.at("server_version_num").value));
     if (settings_.at("wal_log_hints").value != "on" && settings_.at("data_checksums").value != "on")
       notify("cannot_rewind",
              "It runs with neither wal_log_hints nor checksums, so it could not be rewound; `tanist restart` "

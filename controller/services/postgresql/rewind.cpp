@@ -3,9 +3,9 @@
 #include <map>
 
 #include <absl/strings/match.h>
-#include <unistd.h>
 
 #include "controller/services/postgresql/activity.h"
+#include "controller/services/postgresql/own_files.h"
 #include "controller/services/postgresql/programs.h"
 #include "controller/services/postgresql/salvage.h"
 #include "controller/services/postgresql/start.h"
@@ -13,21 +13,6 @@
 
 namespace tanist::controller::postgresql {
 namespace {
-
-constexpr std::uintmax_t kLargestOwnFile = 1 << 20;
-
-// Configuration, certificates and the like, for which pg_rewind would bring the source's.
-std::map<std::string, std::string> own_files(const DataDirectory& data) {
-  std::map<std::string, std::string> files;
-  for (const auto& entry : std::filesystem::directory_iterator(data.path)) {
-    const std::string name = entry.path().filename();
-    const bool of_backup = name.starts_with("backup_") || name.starts_with("tablespace_map");
-    if (entry.is_symlink() || !entry.is_regular_file() || entry.file_size() > kLargestOwnFile || of_backup)
-      continue;
-    files[name] = data.read(name).value_or("");
-  }
-  return files;
-}
 
 // Ask before finish_recovery, which runs with wal_log_hints and so hides from pg_rewind that they were off.
 bool logged_its_hints(const Site& site, const Patience& patience) {
@@ -73,15 +58,15 @@ void rewind(Site& site, Source& source, const Patience& patience) {
   site.journal.note(Journal::Stage::prepared);
   if (site.data.control().state != Control::State::shut_down) finish_recovery(site, patience);
 
-  const std::map<std::string, std::string> files = own_files(site.data);
-  for (const auto& [name, text] : files) {
-    // pg_rewind would fail halfway at a read-only key, or at a file of root's.
-    if (::access((site.data.path / name).c_str(), W_OK) != 0) site.data.write(name, text);
+  const OwnFiles own(site.data);
+  try {
+    own.clear_the_way();
+    run_pg_rewind(site, source, activity, patience);
+  } catch (const std::exception&) {
+    own.put_back();
+    throw;
   }
-  run_pg_rewind(site, source, activity, patience);
-  for (const auto& [name, text] : files) {
-    if (site.data.read(name) != text) site.data.write(name, text);
-  }
+  own.put_back();
   site.data.write(kStandbySignal, "");
   site.journal.note(Journal::Stage::none);
   log::info("The data directory is rewound to follow {}.", source.node);

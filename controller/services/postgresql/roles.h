@@ -34,7 +34,7 @@ class Roles {
 
   Site& site_;
   LocalSession session_{site_};
-  Archive archive_{site_.data};
+  Archive archive_{site_};
   Observer observer_{site_, session_, archive_};
   SynchronousCommit commits_{site_};
   std::int64_t prepared_at_ = 0;               // The checkpoint that a successor has had to pass.

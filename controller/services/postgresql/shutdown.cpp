@@ -17,7 +17,7 @@ void await_archiver(const DataDirectory& data, const Postmaster& postmaster, con
   if (!pidfd) return;
   std::vector<std::string> later = queued_segments(data);
   if (!later.empty()) later.erase(later.begin());
-  // Should we not get to queue them again, the next checkpoint of a primary does.
+  // Should we not get to queue them again, Archive::tend does.
   for (const std::string& name : later) unqueue(data, name);
   headway.wait([&] { return has_exited(pidfd); }, [&] { return archiver; }, "the archiver");
   for (const std::string& name : later) {

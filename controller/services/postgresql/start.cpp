@@ -54,12 +54,16 @@ std::vector<std::string> raised_limits(const Site& site, const Patience& patienc
   return arguments;
 }
 
+// Debian puts it under /run, and leaves it to pg_ctlcluster to make.
+void make_stats_directory(const Site& site, const Patience& patience) {
+  if (site.data.major_version() < kFirstVersionWithoutStatsFiles)
+    ::mkdir((site.data.path / configured(site, "stats_temp_directory", patience)).c_str(), 0750);
+}
+
 void start(Site& site, std::vector<std::string> arguments, const Patience& patience) {
   site.journal.end_cloning();
   site.limits_suffice = false;
-  // Debian puts it under /run, and leaves it to pg_ctlcluster to make.
-  if (site.data.major_version() < kFirstVersionWithoutStatsFiles)
-    ::mkdir((site.data.path / configured(site, "stats_temp_directory", patience)).c_str(), 0750);
+  make_stats_directory(site, patience);
   arguments.insert(arguments.end(), {"-p", std::to_string(site.settings.port), "-c", "hot_standby=on"});
   patience.check(kTheStart);
   const Child child = launch_server(site, server_program(site, std::move(arguments)));
@@ -109,6 +113,7 @@ bool was_primary(const DataDirectory& data) {
 }
 
 void finish_recovery(const Site& site, const Patience& patience) {
+  make_stats_directory(site, patience);
   site.data.remove(kStandbySignal);
   // The checkpoint must remove none of the log that pg_rewind is about to read.
   Invocation recovery = server_program(site, {"--single", "-c", "wal_keep_size=2147483647"});

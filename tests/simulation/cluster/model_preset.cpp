@@ -14,6 +14,9 @@ void ModelPreset::on_task_started(TaskKind kind) {
 
 void ModelPreset::complete(controller::Observation& seen) const {
   seen.activity = activity_;
+  // Clusters of both kinds of release, told apart by something that a seed varies anyway.
+  if (service_.running())
+    seen.setup = {.waits_from_start = machine_.settings->coordination.session_timeout < 2s};
   if (!service_.primary() || !seen.position) return;
   for (const Machine* other : machine_.all_machines()) {
     if (is_linked_to_us(*other) && service_.counts_on(other->service))

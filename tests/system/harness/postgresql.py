@@ -39,6 +39,7 @@ hot_standby_feedback = on
 log_min_error_statement = panic
 """
 ACCESS = "".join(f"{rule} scram-sha-256\n" for rule in ("local all all", "host all,replication all all"))
+SESSION_OPTIONS = r"-c default_transaction_isolation=read\ committed -c lock_timeout=0"
 IPC_RMID = 0
 # Deleting a data directory from a disk can take seconds.
 MEMORY = Path("/dev/shm")
@@ -107,7 +108,7 @@ class Session:
 
     def __init__(self, address: Address, password: str = PASSWORD) -> None:
         self._connection = psycopg2.connect(host=address.host, port=address.port, user="postgres",
-                                            password=password, async_=True)
+                                            password=password, async_=True, options=SESSION_OPTIONS)
         self._wait()
         self._cursor = self._connection.cursor()
         self.pid: int = self._connection.get_backend_pid()
@@ -233,9 +234,10 @@ class Postgresql(Service):
         (self.data / "missing.conf").touch(mode=0o444)  # Nor may a read-only file spoil a rewind.
 
     def leave_no_trace(self) -> None:
-        """A killed server leaves a System V segment, and root's sidecar a folder for the password."""
+        """A killed server leaves a System V segment and a lock, and root's sidecar a password's folder."""
         digest = hashlib.sha1(bytes(self.data)).hexdigest()[:16]
         shutil.rmtree(f"/run/tanist-postgresql-{digest}", ignore_errors=True)
         with suppress(OSError, IndexError):
             lines = (self.data / "postmaster.pid").read_text().splitlines()
+            Path(lines[4], f".s.PGSQL.{lines[3]}.lock").unlink(missing_ok=True)
             ctypes.CDLL(None).shmctl(int(lines[6].split()[1]), IPC_RMID, None)

@@ -65,7 +65,7 @@ class PostgresqlStandby : public ServiceRig {
     service = &attach(settings);
     ASSERT_EQ(observe(*service).role, ServiceRole::stopped);
     ASSERT_TRUE(perform(*service, TaskKind::detach).ok);
-    ASSERT_TRUE(run_until([&] { return observe(*service).position.has_value(); }));
+    ASSERT_TRUE(run_until([&] { return observe(*service).applied.has_value(); }));
   }
 
   void TearDown() override {
