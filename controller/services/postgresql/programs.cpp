@@ -27,7 +27,8 @@ Child launch(const Site& site, const Invocation& invocation, SpawnOptions option
   environment.insert(environment.end(), invocation.environment.begin(), invocation.environment.end());
   environment.emplace_back("HOME", home_directory());
   // Otherwise a server takes a zombie, or a stranger with its predecessor's pid, for a rival.
-  environment.emplace_back("PG_GRANDPARENT_PID", std::to_string(stale_pid(site.data)));
+  if (const pid_t dead = stale_pid(site.data); dead > 0) site.dead_postmaster = dead;
+  environment.emplace_back("PG_GRANDPARENT_PID", std::to_string(site.dead_postmaster));
   return spawn(invocation.command, options);
 }
 

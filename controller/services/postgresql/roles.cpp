@@ -162,7 +162,10 @@ void Roles::tend_slots_and_archive(Connection& server, const Arrangement& arrang
       warning = fmt::format("{} could not be kept: {}.", what, failure.what());
     }
   };
-  attempt("A replication slot", [&] { keep_slots(site_, server, arrangement, patience); });
+  attempt("A replication slot", [&] {
+    keep_slots(site_, server, arrangement, std::exchange(control_at_tending_, site_.data.control()),
+               patience);
+  });
   attempt("A logical slot", [&] { arrange_failover_slots(site_, server, arrangement, patience); });
   if (observer_.review() && observer_.review()->archive_mode != "off") {
     attempt("The archive's queue", [&] {

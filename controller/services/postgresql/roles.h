@@ -40,6 +40,7 @@ class Roles {
   std::int64_t prepared_at_ = 0;               // The checkpoint that a successor has had to pass.
   std::optional<Credentials> upstream_login_;  // What the WAL receiver was last given.
   std::string login_warning_;
+  Control control_at_tending_{};
   std::string tending_warning_;
 };
 

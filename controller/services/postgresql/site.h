@@ -83,6 +83,8 @@ class Site {
   // From the latest review of the server.
   std::atomic<bool> own_standby_names = false;
   std::atomic<bool> limits_suffice = false;  // Its configured ones would do for a standby. A start resets it.
+  // A rewind removes its postmaster.pid, and leaves the lock on its socket.
+  mutable std::atomic<pid_t> dead_postmaster = 0;
 
  private:
   std::mutex charge_;

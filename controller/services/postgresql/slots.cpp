@@ -49,8 +49,9 @@ void create_slot(Connection& server, const std::string& node, const Patience& pa
                {slot_name(node)});
 }
 
-void keep_slots(const Site& site, Connection& server, const Arrangement& arrangement,
+void keep_slots(const Site& site, Connection& server, const Arrangement& arrangement, const Control& earlier,
                 const Patience& patience) {
+  const Control latest = site.data.control();
   std::vector<std::string> nodes(arrangement.keeps.size());
   std::ranges::transform(arrangement.keeps, nodes.begin(), &Keep::node);
   server.query(patience, R"(
@@ -58,21 +59,23 @@ void keep_slots(const Site& site, Connection& server, const Arrangement& arrange
     WHERE starts_with(slot_name, $1) AND slot_name <> ALL (string_to_array($2, ',')) AND NOT active)",
                {kSlotPrefix, slot_names(nodes)});
   for (const Keep& keep : arrangement.keeps) {
-    Row arguments{slot_name(keep.node), std::to_string(keep.held)};
     // A former primary's slots keep their standbys' last feedback, and pass it on to hold up vacuum for good.
     server.query(patience, R"(
       SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots, pg_control_checkpoint()
       WHERE slot_name = $1 AND NOT active AND coalesce(xmin, catalog_xmin) IS NOT NULL AND pg_is_in_recovery()
             AND checkpoint_lsn - pg_lsn '0/0' < $2)",
-                 arguments);
+                 {slot_name(keep.node), std::to_string(keep.held)});
     create_slot(server, keep.node, patience);
-    const bool for_archive = keep.node == site.node && arrangement.archived;
-    arguments.push_back(format_lsn(for_archive ? arrangement.archived->offset : keep.held));
     // No further than the last checkpoint that the node has, from which a rewind would begin.
+    const Control& checkpoint = latest.checkpoint < keep.held ? latest : earlier;
+    if (checkpoint.checkpoint >= keep.held || checkpoint.timeline != latest.timeline) continue;
+    const bool for_archive = keep.node == site.node && arrangement.archived;
+    const std::int64_t goal =
+        std::min(checkpoint.redo, for_archive ? arrangement.archived->offset : keep.held);
     server.query(patience, R"(
-      SELECT pg_replication_slot_advance(slot_name, least(redo_lsn, $3)) FROM pg_replication_slots, pg_control_checkpoint()
-      WHERE slot_name = $1 AND NOT active AND restart_lsn < least(redo_lsn, $3) AND checkpoint_lsn - pg_lsn '0/0' < $2)",
-                 arguments);
+      SELECT pg_replication_slot_advance(slot_name, $2) FROM pg_replication_slots
+      WHERE slot_name = $1 AND NOT active AND restart_lsn < $2)",
+                 {slot_name(keep.node), format_lsn(goal)});
   }
 }
 

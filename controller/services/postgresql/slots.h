@@ -21,7 +21,9 @@ bool has_our_slots(const DataDirectory& data);
 void create_slot(Connection& server, const std::string& node, const Patience& patience);
 // Leaves the server with a slot for each node that is kept, and no other slot of ours that is idle. Its own
 // also keeps what is not yet archived.
-void keep_slots(const Site& site, Connection& server, const Arrangement& arrangement,
+// `earlier` is pg_control as of the last call. Under frequent checkpoints, no node is yet known to have the
+// latest.
+void keep_slots(const Site& site, Connection& server, const Arrangement& arrangement, const Control& earlier,
                 const Patience& patience);
 // From PostgreSQL 17, has a standby copy the active's failover slots, and has the active hold their consumers
 // back until every possible successor has what they are sent.
