@@ -113,11 +113,12 @@ void Archive::inherit(const Ancestry& own, std::int64_t segment_size,
       std::filesystem::rename(data_.path / kFetched / name, data_.path / "pg_wal" / name);
   }
   data_.remove(kFetched);
-  const std::vector<std::string> names = data_.list("pg_wal");
-  for (const std::string& name : names) {
-    if (!is_history_name(name) && !is_segment_name(name)) continue;
+  // Which of them lie on the new timeline's ancestry is known only after the promotion, so tend() sorts them.
+  for (const std::string& name : data_.list("pg_wal")) {
+    const bool restorable = is_history_name(name) || is_segment_name(name);
+    if (!restorable && !name.ends_with(".partial")) continue;
     // What is left from an earlier time as the primary may be queued still.
-    if (is_needed(name, own, segment_size) && !is_within(name, *archived, segment_size)) {
+    if (restorable && !is_within(name, *archived, segment_size)) {
       data_.remove(done_file(name));
       unqueue(data_, name);
     } else if (!is_archived(data_, name)) {
@@ -189,20 +190,21 @@ void Archive::tend(Connection& primary, const Ancestry& own, std::int64_t segmen
   bool untested = false;
   const std::int64_t redo = data_.control().redo;
   for (const std::string& name : data_.list("pg_wal")) {
-    if (!is_needed(name, own, segment_size)) continue;
+    if (!is_history_name(name) && !is_segment_name(name)) continue;
     // In this order, since the archiver renames the one file to the other.
     const bool queued = data_.has(ready_file(name));
     if (is_archived(data_, name)) continue;
     if (timeline_of(name) >= own.tip().id) {
       // Such as a segment from before archive_mode was on. PostgreSQL would queue it only to recycle it.
-      if (!queued && is_segment_name(name) && start_of(name, segment_size) + segment_size <= redo) {
+      if (!queued && is_segment_name(name) && timeline_of(name) == own.tip().id &&
+          start_of(name, segment_size) + segment_size <= redo) {
         queue(data_, name);
         changed = true;
       }
       continue;
     }
     const auto refusal = refusals_.find(name);
-    if (archived && is_within(name, *archived, segment_size)) {
+    if (!is_needed(name, own, segment_size) || (archived && is_within(name, *archived, segment_size))) {
       mark_archived(data_, name);
     } else if (refusal != refusals_.end() && refusal->second.archived_count == archived_count) {
       untested |= refusal->second.times > 0;

@@ -168,7 +168,11 @@ void require_recovery(Scheduler& scheduler, SimulatedCluster& cluster, Nemesis& 
                            (std::ranges::any_of(nodes, limited) ? kRateLimitWindow : 0s);
     if (scheduler.now() > healed_at + limit) break;
   }
-  for (const Node& node : nodes) node.machine.record("Status: " + node.status().reason);
+  for (const Node& node : nodes) {
+    const ModelService& service = node.machine.service;
+    node.machine.record(fmt::format("Status: {} ({} writes, {})", node.status().reason,
+                                    service.writes().size(), service.linked() ? "linked" : "not linked"));
+  }
   throw Violation(cluster.active() == nullptr ? "progress: no active"
                                               : "progress: some node does not follow");
 }
