@@ -20,7 +20,7 @@ std::string obstacle_to(const Context& context, const MaintenanceRecord& order) 
   const Observation& seen = context.service.seen();
   if (seen.role == ServiceRole::stopped && !seen.activity.empty()) return "its service " + seen.activity;
   if (!order.reinit) return "";
-  if (role == Role::active) return "it is the active";
+  if (active->holder.node == context.self.name()) return "it is the active";
   // The operator's word stands in for the proof that the data here is the cluster's, but not for the rest.
   const std::optional<std::string> doubt = doubt_about_active(context, *active);
   return doubt ? fmt::format("{} may lack data that the cluster has guaranteed: {}", active->holder.node,

@@ -292,6 +292,25 @@ def test_a_server_that_is_made_a_primary_by_hand_is_put_right(make_postgresql: M
     cluster.assert_nothing_lost(cluster.nodes[2])
 
 
+def test_a_promotion_by_hand_onto_the_actives_timeline_does_not_pass_for_it(make_postgresql: Make) -> None:
+    cluster = make_postgresql().start()
+    alpha, stray, charlie = cluster.nodes
+    assert stray.sidecar.stop() == 0
+    cluster.wait_for_quorum(charlie)
+    cluster.traffic.stop()
+    cluster.wait_until_alike(alpha)
+    alpha.service.crash_for_good()
+    stray.service.query("SELECT pg_promote()")
+    commit_unseen(stray, "stray")
+    cluster.wait_until(charlie.is_active, f"{charlie} takes over")
+
+    stray.start_sidecar()
+
+    cluster.wait_for_reason(stray, "action_failed", quoting="reinit")
+    charlie.run_ok("reinit", stray.name, "--yes")
+    assert "stray" not in stray.service.ids()
+
+
 def test_planned_changes_lose_nothing_beside_a_frozen_standby(make_postgresql: Make) -> None:
     cluster = make_postgresql()
     alpha, bravo, charlie = cluster.nodes

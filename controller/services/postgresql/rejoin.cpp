@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <fstream>
 
 #include <absl/cleanup/cleanup.h>
 #include <fmt/core.h>
@@ -17,6 +18,7 @@
 #include "controller/services/postgresql/slots.h"
 #include "controller/services/postgresql/start.h"
 #include "support/log.h"
+#include "support/secrets.h"
 
 namespace tanist::controller::postgresql {
 namespace {
@@ -32,6 +34,7 @@ constexpr Duration kNudgeInterval = 10ms;
 constexpr Duration kHeldReplayPause = 500ms;
 // A start may find out a limit that is too low, and then a stray timeline in the archive.
 constexpr int kMostStarts = 3;
+constexpr std::int64_t kFirstRecordBytes = 40;
 constexpr std::string_view kStreaming = "PostgreSQL to stream";
 
 class Rejoining {
@@ -47,7 +50,11 @@ class Rejoining {
 
   void run() {
     const absl::Cleanup done = [this] { site_.set_activity(""); };
-    if (!site_.has_data()) clone(site_, source_, cloning_, patience_);
+    if (!site_.has_data()) {
+      clone(site_, source_, cloning_, patience_);
+    } else if (is_on_twin_timeline()) {
+      throw BeyondRepair("it was promoted onto the same timeline as the active, at the same place");
+    }
     const bool keeps_wal = site_.data.has("pg_replslot/" + slot_name(site_.node));
     if (!runs_as_wanted()) restart();
     patience_.until([this] { return advance(); }, kStreaming);
@@ -73,6 +80,30 @@ class Rejoining {
   [[nodiscard]] bool has_diverged() const {
     const WalEnd end = find_wal_end(site_, patience_);
     return end.lsn > theirs_.leaves(end.ancestry.tip());
+  }
+
+  // Neither streaming nor pg_rewind can tell such timelines apart. Their first records differ in their times.
+  [[nodiscard]] bool is_on_twin_timeline() const {
+    const Ancestry own = known_timelines(site_.data).back();
+    const std::int64_t begin = own.tip().begin;
+    if (own.tip().id == 1 || theirs_.leaves(own.tip()) < begin + kFirstRecordBytes) return false;
+    const std::string file = "pg_wal/" + own.segment_name(begin, source_.segment_size);
+    const std::int64_t offset = begin % source_.segment_size;
+    const auto ours = [&] {
+      std::string bytes(kFirstRecordBytes, '\0');
+      std::ifstream segment(site_.data.path / file, std::ios::binary);
+      return segment.seekg(offset).read(bytes.data(), kFirstRecordBytes) ? to_hex(bytes) : "";
+    };
+    if (ours().empty()) return false;
+    const std::string theirs = source_.connection.value(
+        patience_.at_most(kInquiryTime), "SELECT encode(pg_read_binary_file($1, $2, $3, true), 'hex')",
+        {file, std::to_string(offset), std::to_string(kFirstRecordBytes)});
+    if (theirs.empty() || theirs == ours()) return false;
+    // It may only have been about to receive that record.
+    const WalEnd end = find_wal_end(site_, patience_);
+    const std::string held = ours();
+    return end.ancestry.tip() == own.tip() && end.lsn >= begin + kFirstRecordBytes && !held.empty() &&
+           held != theirs;
   }
 
   // Its files decide on a rewind, before it can take any WAL of the active's timeline from an archive.

@@ -16,6 +16,7 @@ struct Source {
   Connection connection;
   std::int64_t system = 0;
   std::int64_t timeline = 0;
+  std::int64_t segment_size = 0;
   std::string oldest_segment;  // As segment_holding() names them.
   Histories histories;
 

@@ -109,7 +109,10 @@ class ModelService {
   [[nodiscard]] bool resumable() const { return resumable_; }
   [[nodiscard]] std::int64_t timeline() const { return timelines_.number(); }
   [[nodiscard]] bool has_diverged_from(const ModelService& source) const {
-    return std::ssize(writes_) > source.timelines_.leaves(timelines_);
+    // The preset tells two timelines of one number and fork apart by their first records.
+    const bool twin =
+        shared_prefix(writes_, source.writes_) < std::min(writes_.size(), source.writes_.size());
+    return twin || std::ssize(writes_) > source.timelines_.leaves(timelines_);
   }
   // Whether that standby's word releases a commit.
   [[nodiscard]] bool counts_on(const ModelService& standby) const;
