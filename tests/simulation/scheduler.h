@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <fmt/core.h>
+#include <xxhash.h>
 
 #include "support/random.h"
 #include "support/time.h"
@@ -53,6 +54,11 @@ class Scheduler {
   [[nodiscard]] const std::map<std::string, std::uint64_t>& tallies() const { return tallies_; }
   // Also prints each line as it is recorded, so that it survives an abort.
   void echo_timeline() { echo_ = true; }
+  // Two builds that give a seed the same digest have done the same things at the same times.
+  void digest(std::string_view effect) {
+    digest_ = XXH3_64bits_withSeed(effect.data(), effect.size(), digest_ + now_.time_since_epoch().count());
+  }
+  [[nodiscard]] std::uint64_t digest() const { return digest_; }
 
  private:
   struct Step {
@@ -70,6 +76,7 @@ class Scheduler {
   std::uint64_t steps_ = 0;
   std::string timeline_;
   std::map<std::string, std::uint64_t> tallies_;
+  std::uint64_t digest_ = 0;
   bool echo_ = false;
 };
 

@@ -18,6 +18,7 @@ struct Arguments {
   std::uint64_t first = 0;
   std::uint64_t last = 0;
   bool timeline = false;
+  bool digests = false;
 };
 
 bool parse_seed(std::string_view text, std::uint64_t& seed) {
@@ -26,7 +27,8 @@ bool parse_seed(std::string_view text, std::uint64_t& seed) {
 }
 
 std::optional<Arguments> parse(std::vector<std::string_view> words) {
-  Arguments arguments{.timeline = std::erase(words, "--timeline") > 0};
+  Arguments arguments{.timeline = std::erase(words, "--timeline") > 0,
+                      .digests = std::erase(words, "--digests") > 0};
   if (words.size() != 2 || words[0] != "--seeds") return std::nullopt;
   const std::size_t dash = words[1].find('-');
   const bool valid = parse_seed(words[1].substr(0, dash), arguments.first) &&
@@ -58,6 +60,7 @@ int simulate(std::string_view program, const Arguments& arguments, Scenario scen
       fmt::print("seed {}: {}\n", seed, error.what());
       std::fflush(stdout);
     }
+    if (arguments.digests) fmt::print("digest {} {:016x}\n", seed, scheduler.digest());
     steps += scheduler.steps();
     for (const auto& [what, times] : scheduler.tallies()) ++seeds_with[what];
   }
@@ -72,7 +75,7 @@ int simulate(std::string_view program, const Arguments& arguments, Scenario scen
 int run_seeds(int argc, char** argv, Scenario scenario) {
   const auto arguments = parse({argv + 1, argv + argc});
   if (arguments) return simulate(argv[0], *arguments, scenario);
-  fmt::print(stderr, "usage: {} --seeds FIRST[-LAST] [--timeline]\n", argv[0]);
+  fmt::print(stderr, "usage: {} --seeds FIRST[-LAST] [--timeline] [--digests]\n", argv[0]);
   return 2;
 }
 

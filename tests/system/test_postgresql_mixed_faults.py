@@ -150,9 +150,12 @@ def test_no_commit_is_lost_every_node_rejoins_and_the_first_backup_restores_all(
                 cluster.wait_for_commits(active, dice.randint(2, 10))
                 active.service.query("SELECT pg_switch_wal()")
             active.service.query(f"ALTER TABLE reports SET (fillfactor = {dice.randint(50, 100)})")
+            epoch = cluster.epoch(active)
 
             strike(kind, cluster, namespaces, victim)
 
+            if victim is active and kind in ("crash", "failed promotion"):
+                cluster.wait_until(lambda: victim.status().get("epoch", 0) > epoch, "the epoch rises")
             pause = dice.uniform(0, 1.5 * SESSION_TIMEOUT_SECONDS)
             away = kind in ("host loss", "partition", "sidecar killed")
             if early and away:

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "controller/guard/protocol.h"
+#include "coordination/wire/requests.h"
 #include "support/overloaded.h"
 #include "tests/simulation/cluster/model_calls.h"
 
@@ -27,6 +29,30 @@ std::string tenure_in(const wire::Request& request) {
   const std::string& data = *set->data;
   const std::size_t start = data.find(kKey) + kKey.size();
   return data.substr(start, data.find('"', start) - start);
+}
+
+// All that an effect asks for, less any wording.
+std::string content_of(const controller::Effect& effect) {
+  using namespace controller;
+  return std::visit(
+      Overloaded{[](const AskEnsemble& ask) {
+                   std::string bytes;
+                   ByteWriter out(bytes);
+                   wire::write_request_frame(out, static_cast<std::int32_t>(ask.id), ask.request);
+                   return bytes;
+                 },
+                 [](const Arm& grant) { return encode(ToGuard(grant)); },
+                 [](const RunAction& action) { return encode(ToGuard(action)); },
+                 [](const CallService& call) { return to_text(call.address) + call.demote.value_or("-"); },
+                 [](const RunFencer& run) { return run.target.node + std::to_string(run.index); },
+                 [](const Remember& remember) { return encode(StateFile{"", remember.memory}); },
+                 [](const Announce& news) { return std::string(code_of(news.reason.why)); },
+                 [](const AnswerPeer& answer) { return std::to_string(static_cast<int>(answer.verdict)); },
+                 [](const AnswerOperator& answer) { return std::to_string(answer.outcome.done); },
+                 [](const AskPledge& ask) { return ask.request.node; },
+                 [](const AnswerPledge& answer) { return std::to_string(answer.answer.given); },
+                 [](const auto&) { return std::string(); }},
+      effect);
 }
 
 }  // namespace
@@ -78,7 +104,11 @@ void SimulatedSidecar::feed(const controller::Event& event) {
   require(++burst_steps_ < kMostStepsInBurst, "progress: {} spins", machine_.settings->node.name);
 
   controller::Decision decision = failover_.step(now, event);
-  for (controller::Effect& effect : decision.effects) perform(effect);
+  machine_.scheduler.digest(std::to_string(decision.wake_at.time_since_epoch().count()));
+  for (controller::Effect& effect : decision.effects) {
+    machine_.scheduler.digest(std::to_string(effect.index()) + content_of(effect));
+    perform(effect);
+  }
   timer_.tick_by(decision.wake_at);
 }
 
