@@ -9,6 +9,7 @@ namespace {
 
 // The doctor knows of a firewall only once an address has been tried again.
 constexpr Duration kSettlingTime = 4500ms;
+constexpr Duration kSettlingTimeWithLogins = 7500ms;
 
 controller::Bulletin bulletin_of(const Node& node) {
   return {.settings = node.machine.settings,
@@ -48,7 +49,7 @@ controller::Diagnosis ask_doctor(SimulatedCluster& cluster, const Node& asked) {
 void run_drill(Scheduler& scheduler, SimulatedCluster& cluster) {
   Random& random = scheduler.random();
   spoil(random, cluster);
-  cluster.run_for(kSettlingTime);
+  cluster.run_for(cluster.plan().service.managed ? kSettlingTimeWithLogins : kSettlingTime);
   Node* old = cluster.active();
   if (old == nullptr) return;
   const controller::Diagnosis diagnosis = ask_doctor(cluster, *old);
