@@ -74,6 +74,13 @@ bool Context::held_by_pause(const std::string& node) const {
   return !forced && node != term.last->holder.node && node != term.last_active && node != term.successor;
 }
 
+bool Context::would_lack_replicas() const {
+  const std::string& active = history().last_active;
+  const auto would_follow = [&](const MemberRecord* other) { return other->name() != active; };
+  return active != self.name() &&
+         service.seen().needed_replicas > std::ranges::count_if(others(), would_follow);
+}
+
 Duration Context::lease_length() const {
   const Duration granted = view.session().timeout;
   return granted > Duration::zero() ? granted : settings->coordination.session_timeout;

@@ -7,6 +7,7 @@
 #include "controller/failover/address_probes.h"
 #include "controller/failover/chronicle.h"
 #include "controller/failover/cluster_view.h"
+#include "controller/failover/key_count.h"
 #include "controller/failover/local_service.h"
 #include "controller/failover/promotion_rate.h"
 #include "controller/failover/ranking.h"
@@ -52,6 +53,8 @@ struct Context {
   [[nodiscard]] config::PresetTraits traits() const { return config::traits_of(settings->preset); }
   // Whether standbys are told to follow the active.
   [[nodiscard]] bool replicates() const { return settings->preset || settings->hooks.follow; }
+  // Whether this node's service would refuse writes after a failover, for want of standbys to follow it.
+  [[nodiscard]] bool would_lack_replicas() const;
   [[nodiscard]] Duration lease_length() const;
   // With this node as it is now, and the others as they last said.
   [[nodiscard]] Ranking ranking(const Term& term) const;
@@ -75,6 +78,7 @@ struct Context {
   AddressProbes probes;
   AddressVerdict address;
   PromotionRate promotions;
+  KeyCount key_count;
   MemberRecord self;
   Reason reason;
   Pledge pledge;

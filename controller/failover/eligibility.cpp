@@ -48,6 +48,7 @@ std::optional<Reason> unfitness(const Context& context) {
   if (wish != nullptr && wish->allow_data_loss && wish->to == context.self.name()) return std::nullopt;
   if (auto reason = doubt_about_data(context)) return reason;
   if (service.replay_stalled()) return Reason{Why::not_applying, context.self.name()};
+  if (context.key_count.falls_short()) return Reason{Why::missing_keys};
   if (const std::string& cause = service.seen().would_evict; !cause.empty())
     return Reason{Why::would_evict, context.self.name(), cause};
   return unreachability(context);

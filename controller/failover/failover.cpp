@@ -151,7 +151,9 @@ void Failover::assess_service() {
   self.was_primary = ours.was_primary;
   self.durable = ours.durable;
   self.keys = ours.keys;
-  self.hazardous = !ours.hazards.empty();
+  context_.key_count.compare(context_.history(), context_.view.term.seen_at(), self,
+                             context_.settings->failover.max_delay);
+  self.hazardous = !ours.hazards.empty() || context_.would_lack_replicas();
   self.applied = context_.traits().runs_server ? ours.applied : std::nullopt;
   self.resumable = ours.resumable;
   self.archived = ours.archived;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "controller/failover/eligibility.h"
 #include "controller/failover/failover.h"
 
@@ -56,6 +58,13 @@ Prospects Failover::prospects() const {
                       .address_fault = context_.address.detail,
                       .login_refused = context_.address.state == AddressState::open,
                       .service = context_.service.seen()};
+
+  if (context_.would_lack_replicas()) {
+    prospects.service.hazards.push_back(
+        fmt::format("Its min-replicas-to-write is {}, and fewer would follow it after a failover, so it "
+                    "would refuse writes.",
+                    prospects.service.needed_replicas));
+  }
 
   std::vector<const MemberRecord*> members = context_.view.members();
   for (const MemberRecord* member : members)

@@ -81,14 +81,19 @@ std::optional<Reason> Ranking::deficiency(const MemberRecord& member) const {
     return Reason{member.position ? Why::unrelated_data : Why::no_position,
                   member.has_data == false && history_.position ? "" : member.name()};
   }
-  if (!history_.position || has_reached(member.position, history_.position)) return std::nullopt;
+  if (!history_.position) return std::nullopt;
+  const NodeNote* note = history_.note_on(member.name());
+  // The active may have gone on without it while it was down, and failed before it could record that.
+  const bool restarted = note != nullptr && !note->demoted_instance.empty() && !member.instance.empty() &&
+                         member.instance != note->demoted_instance;
+  if (restarted && !history_.closed) return Reason{Why::not_replicating, member.name()};
+  if (has_reached(member.position, history_.position)) return std::nullopt;
   const std::int64_t lag = shortfall(*held, history_.position->offset);
   if (lag > rules_.max_lag)
     return Reason{Why::too_far_behind, member.name(),
                   std::to_string(lag) + (rules_.counts_bytes ? " bytes" : "")};
   if (lag > 0 && history_.planned) return Reason{Why::lacks_last_writes, member.name(), history_.last_active};
   // Nothing says that a node was keeping up if the active never saw it, or if it has since lost data.
-  const NodeNote* note = history_.note_on(member.name());
   if (note != nullptr ? note->lagging || held < note->held : !history_.notes.empty())
     return Reason{Why::not_replicating, member.name()};
   return std::nullopt;

@@ -73,6 +73,11 @@ constexpr std::array<Wording, kWhyCount> kWordings{{
      kTrouble},
     {Why::would_evict, "would_evict",
      "Not competing, because as the active the service would drop data: {1}{2}", kTrouble},
+    {Why::missing_keys, "missing_keys",
+     "Not competing, because the service keeps up and yet has under half of the active's keys; restart it "
+     "with no "
+     "data files.",
+     kTrouble},
     {Why::never_promoted, "never_promoted",
      "Not competing, because this node's priority is 0, or that of its service."},
     {Why::no_position, "no_position",

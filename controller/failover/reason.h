@@ -35,6 +35,7 @@ enum class Why {
   address_unreachable,
   not_applying,
   would_evict,
+  missing_keys,
   never_promoted,
   no_position,
   too_far_behind,

@@ -33,8 +33,8 @@ TANIST_GUARD_FIELDS(Position, lineage, offset, parent, branch, generation)
 TANIST_GUARD_FIELDS(Observation, role, instance, position, has_data, upstream, replicating, loading, killable,
                     local, closed, was_primary, activity, strain, strain_cause, fault, fingerprint, denied,
                     never_promote, durable, keys, would_evict, applied, whole, waits_for_readers, replicas,
-                    link_error, hazards, saved, hook_times, resumable, fed_by_stranger, stranded, confirmed,
-                    archived, archiving, setup, notices)
+                    link_error, hazards, needed_replicas, saved, hook_times, resumable, fed_by_stranger,
+                    stranded, confirmed, archived, archiving, setup, notices)
 TANIST_GUARD_FIELDS(Notice, code, text)
 TANIST_GUARD_FIELDS(ServerSetup, application_name, settings, pending_restart, lowers_limits, raises_limits,
                     delayed, own_standby_names, commits_never_wait, waits_from_start, failover_slots, wal_dir,

@@ -128,6 +128,7 @@ struct Observation {
   std::string link_error;          // Why a standby's link is down, as a clause, where that is known.
   // Sentences on settings under which it could take writes without the lock, or none with it.
   std::vector<std::string> hazards;
+  int needed_replicas = 0;         // As the active, it refuses writes while fewer are attached.
   std::optional<SavedData> saved;  // The latest attempt of this guard that has ended.
   HookTimes hook_times;
 

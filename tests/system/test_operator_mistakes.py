@@ -95,6 +95,37 @@ def test_a_writable_replica_ranks_behind_one_that_holds_as_much(cluster: RedisCl
     assert_holds(charlie, ids)
 
 
+def test_a_replica_that_would_lack_replicas_is_named_and_passed_over(cluster: RedisCluster) -> None:
+    alpha, bravo, charlie = cluster.start().nodes
+    cluster.traffic.stop()
+    wait_until_replicated(cluster)
+
+    bravo.service.command("CONFIG", "SET", "min-replicas-to-write", 2)
+    charlie.service.command("CONFIG", "SET", "min-replicas-to-write", 1)
+
+    cluster.wait_until(lambda: "unsafe_setting" in bravo.finding_codes(node=bravo.name), "the doctor says so")
+    cluster.wait_until(lambda: alpha.doctor()["successor"] == charlie.name, "the doctor names charlie")
+    alpha.service.process.kill()
+    assert cluster.wait_until(lambda: actives([bravo, charlie]), "a replica leads") == [charlie]
+
+
+def test_a_replica_that_was_flushed_by_hand_is_not_promoted(cluster: RedisCluster) -> None:
+    alpha, bravo, charlie = cluster.start().nodes
+    cluster.traffic.stop()
+    alpha.service.command("MSET", *(f"key{number}" for number in range(100)))
+    ids = wait_until_replicated(cluster)
+
+    bravo.service.command("CONFIG", "SET", "replica-read-only", "no")
+    bravo.service.command("FLUSHALL")
+    bravo.service.command("CONFIG", "SET", "replica-read-only", "yes")
+
+    cluster.wait_until(lambda: "missing_keys" in alpha.finding_codes(node=bravo.name), "the doctor says so")
+    assert alpha.run("failover", "--to", bravo.name).returncode == 1
+    alpha.service.process.kill()
+    assert cluster.wait_until(lambda: actives([bravo, charlie]), "a replica leads") == [charlie]
+    assert_holds(charlie, ids)
+
+
 def test_an_active_is_elected_after_every_state_directory_is_deleted(cluster: RedisCluster) -> None:
     old, *replicas = cluster.start().nodes
     ids = wait_until_replicated(cluster)

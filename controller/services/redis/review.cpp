@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <absl/strings/numbers.h>
 #include <fmt/core.h>
 
 #include "support/log.h"
@@ -39,6 +40,7 @@ void Review::ensure(Job& look, const std::function<void()>& then) {
 
 void Review::add_findings(const Info& info, Observation& seen) const {
   seen.denied = denied_;
+  seen.needed_replicas = needed_replicas_;
   judge_memory(connection_.name(), info, seen);
   // Only a replica shows this in INFO.
   const std::string read_only = info.text("slave_read_only");
@@ -61,6 +63,7 @@ void Review::forget() {
   if (renewal_) renewal_->abandon();
   rights_.forget();
   known_ = writable_replica_ = false;
+  needed_replicas_ = 0;
   may_read_config_ = true;
 }
 
@@ -71,6 +74,12 @@ void Review::run(Job& job, const std::function<void()>& then) {
     job.ask({"CONFIG", "GET", "replica-read-only"}, [this](const Reply& reply) {
       may_read_config_ = reply.refusal != Refusal::forbidden;
       if (reply.ok()) writable_replica_ = reply.field("replica-read-only") == "no";
+    });
+    job.ask({"CONFIG", "GET", "min-replicas-*"}, [this](const Reply& reply) {
+      // A lag of 0 turns the limit off.
+      if (!reply.ok() || reply.field("min-replicas-max-lag") == "0" ||
+          !absl::SimpleAtoi(std::string(reply.field("min-replicas-to-write")), &needed_replicas_))
+        needed_replicas_ = 0;
     });
   }
   rights_.check(job, needs_replicaof_, [this, then](const std::string& denied) {

@@ -55,6 +55,19 @@ TEST(Ranking, AStaleStandbyWaitsForALastActiveOfWhichThereIsNoNote) {
   EXPECT_EQ(objection(Ranking(history, {&restarted, &stale}, kRules, nullptr), stale), Why::too_far_behind);
 }
 
+TEST(Ranking, AStandbyThatHasRestartedUnseenWaitsForTheLastActive) {
+  Term history = history_at({"x", 1000});
+  history.notes = {{.node = "b", .demoted_instance = "first", .held = 1000}};
+  MemberRecord member = standby("b", Position{"x", 1000});
+  const Ranking ranking(history, {&member}, kRules, nullptr);
+  member.instance = "first";
+  EXPECT_EQ(objection(ranking, member), std::nullopt);
+  member.instance = "second";
+  EXPECT_EQ(objection(ranking, member), Why::not_replicating);
+  history.closed = true;
+  EXPECT_EQ(objection(ranking, member), std::nullopt) << "the active took no write after that position";
+}
+
 TEST(Ranking, OfDataWithNoPositionTheLastActivesLeadsUnlessMostOfItIsGone) {
   Term history = history_at({"x", 1000});
   history.notes = {{.node = "a", .held = 1000, .keys = 100}};
