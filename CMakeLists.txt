@@ -15,6 +15,7 @@ add_subdirectory(config)
 add_subdirectory(systemd)
 add_subdirectory(controller)
 add_subdirectory(cli)
+tanist_check_includes(tanist cli config controller coordination healthcheck support systemd)
 include(cmake/Library.cmake)
 add_subdirectory(packaging)
 

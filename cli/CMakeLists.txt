@@ -1,15 +1,14 @@
+add_subdirectory(tls)
 add_subdirectory(bench)
 add_subdirectory(shell)
 
-add_executable(tanist check.cpp failover.cpp fence.cpp format.cpp guard.cpp main.cpp members.cpp run.cpp serve.cpp status.cpp)
-target_link_libraries(tanist PRIVATE tanist_config tanist_controller tanist_server tanist_shell CLI11::CLI11)
-target_sources(tanist PRIVATE doctor.cpp init.cpp init_text.cpp table.cpp)
+set(used tanist_api tanist_bench tanist_cli_tls tanist_client tanist_config tanist_guard_process
+         tanist_healthcheck tanist_model tanist_recipes tanist_recipes_headers tanist_server tanist_services
+         tanist_shell tanist_sidecar tanist_store tanist_support tanist_systemd tanist_transfer tanist_wire
+         CLI11::CLI11)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp recipes/*.cpp)
+add_executable(tanist ${sources})
+target_link_libraries(tanist PRIVATE ${used})
+tanist_own_folder(tanist ${used})
 target_compile_definitions(tanist PRIVATE TANIST_VERSION="${PROJECT_VERSION}")
 set_target_properties(tanist PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-target_sources(tanist PRIVATE blocking_session.cpp history.cpp maintenance.cpp pause.cpp transfer.cpp)
-target_link_libraries(tanist PRIVATE tanist_bench tanist_transfer)
-
-target_sources(tanist PRIVATE recipes/broadcast.cpp recipes/config.cpp recipes/connecting.cpp recipes/discover.cpp
-                              recipes/lock.cpp recipes/options.cpp recipes/register.cpp recipes/tethered_job.cpp)
-target_link_libraries(tanist PRIVATE tanist_recipes)

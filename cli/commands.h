@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "controller/failover/status.h"
+#include "controller/model/status.h"
 
 // The subcommands. Each returns the exit status of the process.
 namespace tanist::cli {

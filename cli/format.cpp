@@ -10,12 +10,12 @@
 #include <unistd.h>
 
 #include "cli/blocking_session.h"
-#include "cli/certificates.h"
 #include "cli/commands.h"
+#include "cli/tls/certificates.h"
 #include "config/load.h"
 #include "config/text.h"
-#include "controller/failover/paths.h"
-#include "controller/login.h"
+#include "controller/failover/store/paths.h"
+#include "controller/sidecar/login.h"
 #include "coordination/client/client.h"
 #include "coordination/server/server.h"
 

@@ -2,8 +2,8 @@
 
 #include "cli/commands.h"
 #include "config/load.h"
-#include "controller/guard/guard_process.h"
-#include "controller/guard/saved_settings.h"
+#include "controller/guard/process/guard_process.h"
+#include "controller/guard/process/saved_settings.h"
 
 namespace tanist::cli {
 

@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "config/load.h"
-#include "controller/http/status_client.h"
+#include "controller/api/status_client.h"
 
 namespace tanist::cli {
 namespace {

@@ -7,8 +7,8 @@
 #include <fmt/core.h>
 
 #include "cli/blocking_session.h"
-#include "cli/certificates.h"
 #include "cli/commands.h"
+#include "cli/tls/certificates.h"
 #include "config/load.h"
 #include "coordination/server/roster.h"
 

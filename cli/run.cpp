@@ -10,13 +10,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "cli/certificates.h"
 #include "cli/commands.h"
 #include "cli/local_address.h"
 #include "cli/log_lines.h"
+#include "cli/tls/certificates.h"
 #include "config/load.h"
-#include "controller/services/interface_address.h"
-#include "controller/sidecar.h"
+#include "controller/services/virtual_ip/interface_address.h"
+#include "controller/sidecar/sidecar.h"
 #include "coordination/server/server.h"
 #include "support/log.h"
 #include "support/mailbox.h"

@@ -5,11 +5,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "cli/certificates.h"
 #include "cli/commands.h"
 #include "cli/log_lines.h"
+#include "cli/tls/certificates.h"
 #include "config/load.h"
-#include "controller/http/metrics_server.h"
+#include "controller/api/metrics_server.h"
 #include "coordination/server/server.h"
 #include "systemd/notify.h"
 

@@ -11,8 +11,8 @@
 #include "cli/commands.h"
 #include "cli/table.h"
 #include "config/load.h"
-#include "controller/http/status_client.h"
-#include "controller/services/postgresql/lsn.h"
+#include "controller/api/status_client.h"
+#include "controller/model/lsn.h"
 
 namespace tanist::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 
 #include "cli/blocking_session.h"
-#include "cli/certificates.h"
 #include "cli/commands.h"
 #include "cli/local_address.h"
+#include "cli/tls/certificates.h"
 #include "config/load.h"
 #include "coordination/transfer/backup.h"
 #include "coordination/transfer/zookeeper_files.h"

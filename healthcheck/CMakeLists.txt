@@ -1,3 +1,1 @@
-tanist_library(healthcheck
-  SOURCES checks.cpp counter.cpp monitor.cpp
-  USES tanist_request tanist_support)
+tanist_library(healthcheck USES tanist_http tanist_support)

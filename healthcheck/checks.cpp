@@ -6,7 +6,7 @@
 #include <sysexits.h>
 
 #include "support/dial.h"
-#include "support/http_call.h"
+#include "support/http/call.h"
 #include "support/overloaded.h"
 
 namespace tanist::healthcheck {

@@ -1,6 +1,4 @@
-tanist_library(systemd
-  SOURCES notify.cpp
-  USES tanist_support PkgConfig::libsystemd)
+tanist_library(systemd USES tanist_support PkgConfig::libsystemd)
 
 # The arguments fill in sidecar.service.in. systemd looks in lib/ on every architecture, and finds both the
 # units and their program under the prefixes /usr and /usr/local.

@@ -1,1 +1,1 @@
-tanist_library(bench SOURCES bench.cpp fleet.cpp histogram.cpp session.cpp USES tanist_wire)
+tanist_library(bench USES tanist_support tanist_wire)

@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include "cli/blocking_session.h"
-#include "cli/certificates.h"
+#include "cli/tls/certificates.h"
 #include "support/log.h"
 
 namespace tanist::cli::recipes {

@@ -5,8 +5,8 @@
 
 #include "cli/commands.h"
 #include "cli/recipes/connecting.h"
-#include "controller/failover/paths.h"
-#include "controller/failover/records.h"
+#include "controller/failover/store/paths.h"
+#include "controller/model/records.h"
 #include "support/log.h"
 #include "tanist/cache.h"
 

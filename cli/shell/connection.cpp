@@ -7,9 +7,9 @@
 #include <fmt/core.h>
 #include <sys/eventfd.h>
 
-#include "cli/certificates.h"
 #include "cli/shell/failure.h"
 #include "cli/shell/text.h"
+#include "cli/tls/certificates.h"
 #include "coordination/recipes/requests.h"
 #include "coordination/recipes/translate.h"
 #include "support/spawn.h"

@@ -1,3 +1,1 @@
-tanist_library(doctor
-  SOURCES checkup.cpp diagnosis.cpp quorum.cpp
-  USES tanist_config tanist_failover tanist_state tanist_support)
+tanist_library(doctor USES tanist_config tanist_http tanist_model tanist_server tanist_state tanist_support)

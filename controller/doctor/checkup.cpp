@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "config/commands.h"
-#include "controller/failover/lease.h"
-#include "controller/state_directory.h"
+#include "controller/model/lease.h"
+#include "controller/state/state_directory.h"
 
 namespace tanist::controller {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "controller/doctor/bulletin.h"
 #include "controller/doctor/finding.h"
+#include "controller/doctor/status_snapshot.h"
 
 namespace tanist::controller {
 

@@ -1,10 +1,14 @@
+# Each of these uses only those before it.
+add_subdirectory(step)
+add_subdirectory(store)
+add_subdirectory(service)
+add_subdirectory(facts)
+add_subdirectory(replication)
+add_subdirectory(election)
+add_subdirectory(report)
+add_subdirectory(requests)
+add_subdirectory(phases)
+
 tanist_library(failover
-  SOURCES address_probes.cpp candidacy.cpp chronicle.cpp cluster_view.cpp context.cpp data_saver.cpp
-          demotion.cpp eligibility.cpp erasure.cpp failover.cpp failover_status.cpp failsafe.cpp
-          fence_run.cpp follower.cpp handover.cpp health_policy.cpp local_service.cpp
-          maintenance.cpp maintenance_requests.cpp operator_desk.cpp
-          pause_desk.cpp peer_desk.cpp positions.cpp prospects.cpp quorum.cpp ranking.cpp reachability.cpp
-          reason.cpp records.cpp registration.cpp reign.cpp setting_differences.cpp standby_watch.cpp
-          steward.cpp succession.cpp
-          takeover.cpp tenure.cpp term_writer.cpp turn.cpp write_hold.cpp
-  USES tanist_wire tanist_support absl::strings nlohmann_json::nlohmann_json)
+  USES tanist_election tanist_facts tanist_model tanist_phases tanist_replication tanist_report
+       tanist_requests tanist_step tanist_store tanist_support)

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "controller/failover/eligibility.h"
-#include "controller/failover/erasure.h"
-#include "controller/failover/failsafe.h"
+#include "controller/failover/election/eligibility.h"
+#include "controller/failover/phases/failsafe.h"
+#include "controller/failover/replication/erasure.h"
 #include "support/overloaded.h"
 
 namespace tanist::controller {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "controller/failover/failover.h"
-#include "controller/failover/setting_differences.h"
+#include "controller/failover/report/setting_differences.h"
 #include "support/overloaded.h"
 
 namespace tanist::controller {

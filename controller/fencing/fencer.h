@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "config/settings.h"
-#include "controller/fencing/messages.h"
-#include "controller/fencing/readiness.h"
+#include "controller/model/fencer_messages.h"
+#include "controller/model/readiness.h"
 #include "support/asio_fwd.h"
 #include "support/process.h"
 

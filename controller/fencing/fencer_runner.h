@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "config/settings.h"
-#include "controller/fencing/messages.h"
+#include "controller/model/fencer_messages.h"
 #include "support/asio_fwd.h"
 
 namespace tanist::controller {

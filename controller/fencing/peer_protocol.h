@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "controller/failover/pledge.h"
-#include "controller/fencing/messages.h"
+#include "controller/model/fencer_messages.h"
+#include "controller/model/pledge.h"
 
 // The bodies of POST /fence and POST /pledge.
 namespace tanist::controller {

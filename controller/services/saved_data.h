@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "controller/services/observation.h"
+#include "controller/model/observation.h"
 #include "support/spawn.h"
 
 namespace tanist::controller {

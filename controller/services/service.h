@@ -6,7 +6,7 @@
 #include <string>
 
 #include "config/settings.h"
-#include "controller/services/task.h"
+#include "controller/model/task.h"
 #include "healthcheck/probe.h"
 #include "support/asio_fwd.h"
 

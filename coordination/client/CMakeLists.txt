@@ -1,3 +1,1 @@
-tanist_library(client
-  SOURCES chroot.cpp client.cpp dialer.cpp link.cpp pipeline.cpp session.cpp watches.cpp
-  USES tanist_wire)
+tanist_library(client USES tanist_support tanist_wire)

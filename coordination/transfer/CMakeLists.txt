@@ -1,4 +1,2 @@
 find_package(ZLIB REQUIRED)
-tanist_library(transfer
-  SOURCES backup.cpp image.cpp whole_file.cpp zookeeper_files.cpp zookeeper_state.cpp
-  USES tanist_storage tanist_tree tanist_wire ZLIB::ZLIB)
+tanist_library(transfer USES tanist_storage tanist_support tanist_tree tanist_wire tanist_zab ZLIB::ZLIB)

@@ -1,3 +1,1 @@
-tanist_library(wire
-  SOURCES frames.cpp path.cpp records.cpp requests.cpp types.cpp
-  USES tanist_support)
+tanist_library(wire USES tanist_support)

@@ -3,7 +3,8 @@ tanist_library(cluster_simulation
           model_pledges.cpp model_preset.cpp model_service.cpp nemesis.cpp nemesis_ensemble.cpp
           nemesis_plots.cpp node.cpp referee.cpp simulated_client.cpp
           simulated_cluster.cpp simulated_guard.cpp simulated_sidecar.cpp
-  USES tanist_simulation tanist_client tanist_doctor tanist_failover tanist_guard tanist_healthcheck)
+  USES tanist_simulation tanist_client tanist_doctor tanist_failover tanist_guard_process
+       tanist_healthcheck)
 
 add_executable(simulate_cluster main.cpp)
 target_link_libraries(simulate_cluster PRIVATE tanist_cluster_simulation)

@@ -1,7 +1,7 @@
 // How other failover tools have gone wrong when the network, the ensemble or a fencer did.
 #include <memory>
 
-#include "controller/failover/paths.h"
+#include "controller/failover/store/paths.h"
 #include "tests/simulation/cluster/story.h"
 
 namespace tanist::simulation {

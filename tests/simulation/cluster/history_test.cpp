@@ -1,4 +1,4 @@
-#include "controller/failover/paths.h"
+#include "controller/failover/store/paths.h"
 #include "tests/simulation/cluster/story.h"
 
 namespace tanist::simulation {

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "config/settings.h"
-#include "controller/failover/reason.h"
-#include "controller/failover/records.h"
-#include "controller/guard/marker.h"
-#include "controller/guard/messages.h"
+#include "controller/guard/logic/marker.h"
+#include "controller/model/guard_messages.h"
+#include "controller/model/reason.h"
+#include "controller/model/records.h"
 #include "coordination/client/options.h"
 #include "coordination/wire/operations.h"
 #include "tests/simulation/cluster/host_clock.h"

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "controller/services/remote.h"
+#include "controller/model/service_calls.h"
 #include "tests/simulation/cluster/machine.h"
 
 namespace tanist::simulation {

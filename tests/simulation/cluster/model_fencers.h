@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "controller/failover/events.h"
+#include "controller/failover/step/events.h"
 #include "tests/simulation/cluster/machine.h"
 
 namespace tanist::simulation {

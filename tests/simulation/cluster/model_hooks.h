@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "controller/guard/guard_logic.h"
+#include "controller/guard/logic/guard_logic.h"
 #include "tests/simulation/cluster/machine.h"
 #include "tests/simulation/cluster/model_preset.h"
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "controller/failover/events.h"
+#include "controller/failover/step/events.h"
 #include "tests/simulation/cluster/machine.h"
 
 namespace tanist::simulation {

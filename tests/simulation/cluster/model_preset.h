@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "controller/services/task.h"
+#include "controller/model/task.h"
 #include "tests/simulation/cluster/machine.h"
 
 namespace tanist::simulation {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "config/settings.h"
-#include "controller/services/observation.h"
+#include "controller/model/observation.h"
 #include "tests/simulation/cluster/model_timelines.h"
 
 namespace tanist::simulation {

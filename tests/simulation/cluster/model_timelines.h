@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "controller/services/observation.h"
+#include "controller/model/observation.h"
 
 namespace tanist::simulation {
 

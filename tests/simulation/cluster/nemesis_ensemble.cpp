@@ -1,7 +1,7 @@
 // The faults of the network and of the ensemble.
 #include <algorithm>
 
-#include "controller/failover/paths.h"
+#include "controller/failover/store/paths.h"
 #include "tests/simulation/cluster/nemesis.h"
 
 namespace tanist::simulation {

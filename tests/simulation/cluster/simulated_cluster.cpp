@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "controller/failover/lease.h"
-#include "controller/failover/paths.h"
+#include "controller/failover/store/paths.h"
+#include "controller/model/lease.h"
 
 namespace tanist::simulation {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
-#include "controller/guard/guard_logic.h"
-#include "controller/guard/guard_supervisor.h"
+#include "controller/guard/logic/guard_logic.h"
+#include "controller/guard/logic/guard_supervisor.h"
 #include "tests/simulation/cluster/machine.h"
 
 namespace tanist::simulation {

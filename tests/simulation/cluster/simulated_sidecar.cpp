@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "controller/guard/protocol.h"
+#include "controller/guard/logic/protocol.h"
+#include "controller/guard/process/encoding.h"
 #include "coordination/wire/requests.h"
 #include "support/overloaded.h"
 #include "tests/simulation/cluster/model_calls.h"

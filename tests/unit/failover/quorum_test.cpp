@@ -1,9 +1,8 @@
-#include "controller/failover/quorum.h"
-
 #include <gtest/gtest.h>
 
-#include "controller/failover/ranking.h"
-#include "controller/failover/term_writer.h"
+#include "controller/failover/election/ranking.h"
+#include "controller/failover/election/sync_proof.h"
+#include "controller/failover/store/cluster_state_writer.h"
 
 namespace tanist::controller {
 namespace {

@@ -1,4 +1,4 @@
-#include "controller/failover/ranking.h"
+#include "controller/failover/election/ranking.h"
 
 #include <limits>
 

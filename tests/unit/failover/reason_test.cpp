@@ -1,4 +1,4 @@
-#include "controller/failover/reason.h"
+#include "controller/model/reason.h"
 
 #include <fstream>
 #include <set>

@@ -1,4 +1,4 @@
-#include "controller/failover/records.h"
+#include "controller/model/records.h"
 
 #include <cstdlib>
 #include <filesystem>
@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "controller/state_directory.h"
+#include "controller/state/state_directory.h"
 
 namespace tanist::controller {
 namespace {

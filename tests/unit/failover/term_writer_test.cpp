@@ -1,8 +1,7 @@
-#include "controller/failover/term_writer.h"
-
 #include <gtest/gtest.h>
 
-#include "controller/failover/positions.h"
+#include "controller/failover/store/cluster_state_writer.h"
+#include "controller/model/positions.h"
 
 namespace tanist::controller {
 namespace {

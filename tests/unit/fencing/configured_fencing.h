@@ -8,8 +8,8 @@
 #include "config/text.h"
 #include "controller/fencing/fencer_checks.h"
 #include "controller/fencing/fencer_runner.h"
+#include "tests/unit/api/sockets.h"
 #include "tests/unit/config/config_folder.h"
-#include "tests/unit/http/sockets.h"
 
 namespace tanist::controller {
 

@@ -4,9 +4,9 @@
 
 #include <gmock/gmock.h>
 
+#include "controller/api/status_server.h"
 #include "controller/fencing/peer_protocol.h"
-#include "controller/http/status_server.h"
-#include "tests/unit/http/sockets.h"
+#include "tests/unit/api/sockets.h"
 
 namespace tanist::controller {
 namespace {

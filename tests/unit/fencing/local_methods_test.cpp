@@ -1,5 +1,5 @@
 #include "config/summary.h"
-#include "controller/http/status_server.h"
+#include "controller/api/status_server.h"
 #include "tests/unit/fencing/configured_fencing.h"
 
 namespace tanist::controller {

@@ -1,4 +1,4 @@
-#include "controller/guard/guard_link.h"
+#include "controller/guard/process/guard_link.h"
 
 #include <csignal>
 #include <map>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "controller/guard/guard_process.h"
-#include "controller/guard/saved_settings.h"
+#include "controller/guard/process/guard_process.h"
+#include "controller/guard/process/saved_settings.h"
 #include "tests/unit/support/process_rig.h"
 
 namespace tanist::controller {

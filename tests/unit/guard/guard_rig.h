@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "controller/guard/guard_logic.h"
+#include "controller/guard/logic/guard_logic.h"
 #include "support/overloaded.h"
 
 namespace tanist::controller {

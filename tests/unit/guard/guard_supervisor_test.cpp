@@ -1,7 +1,8 @@
-#include "controller/guard/guard_supervisor.h"
+#include "controller/guard/logic/guard_supervisor.h"
 
 #include <gtest/gtest.h>
 
+#include "controller/guard/process/encoding.h"
 #include "support/overloaded.h"
 
 namespace tanist::controller {

@@ -1,4 +1,4 @@
-#include "controller/guard/saved_settings.h"
+#include "controller/guard/process/saved_settings.h"
 
 #include "support/bytes.h"
 #include "tests/unit/support/process_rig.h"

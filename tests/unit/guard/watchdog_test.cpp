@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "controller/guard/watchdog_logic.h"
+#include "controller/guard/logic/watchdog_logic.h"
 
 namespace tanist::controller {
 namespace {

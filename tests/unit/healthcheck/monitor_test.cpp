@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "healthcheck/counter.h"
-#include "tests/unit/http/sockets.h"
+#include "tests/unit/api/sockets.h"
 
 namespace tanist::healthcheck {
 namespace {

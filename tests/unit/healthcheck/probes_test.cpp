@@ -5,7 +5,7 @@
 #include <openssl/ssl.h>
 
 #include "healthcheck/monitor.h"
-#include "tests/unit/http/sockets.h"
+#include "tests/unit/api/sockets.h"
 
 namespace tanist::healthcheck {
 namespace {

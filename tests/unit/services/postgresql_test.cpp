@@ -4,13 +4,13 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "controller/services/postgresql/connection.h"
-#include "controller/services/postgresql/postmaster.h"
-#include "controller/services/postgresql/replication.h"
-#include "controller/services/postgresql/slots.h"
-#include "controller/services/postgresql/timelines.h"
-#include "controller/services/postgresql/wal.h"
-#include "tests/unit/http/sockets.h"
+#include "controller/presets/postgresql/connection.h"
+#include "controller/presets/postgresql/postmaster.h"
+#include "controller/presets/postgresql/replication.h"
+#include "controller/presets/postgresql/slots.h"
+#include "controller/presets/postgresql/timelines.h"
+#include "controller/presets/postgresql/wal.h"
+#include "tests/unit/api/sockets.h"
 #include "tests/unit/services/service_rig.h"
 
 namespace tanist::controller::postgresql {

@@ -8,9 +8,9 @@
 #include <netinet/in.h>
 #include <sys/wait.h>
 
-#include "controller/services/redis/connection.h"
-#include "controller/services/redis/info.h"
-#include "controller/services/redis/probe.h"
+#include "controller/presets/redis/connection.h"
+#include "controller/presets/redis/info.h"
+#include "controller/presets/redis/probe.h"
 #include "tests/unit/services/service_rig.h"
 
 namespace tanist::controller::redis {

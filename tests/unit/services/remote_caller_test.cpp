@@ -1,4 +1,4 @@
-#include "controller/services/remote_caller.h"
+#include "controller/presets/remote_caller.h"
 
 #include <fcntl.h>
 

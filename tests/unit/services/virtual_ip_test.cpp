@@ -1,4 +1,4 @@
-#include "controller/services/virtual_ip.h"
+#include "controller/services/virtual_ip/virtual_ip.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

@@ -1,0 +1,1 @@
+tanist_library(cli_tls USES tanist_support)

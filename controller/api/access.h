@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "support/http/message.h"
+
+namespace tanist::controller {
+
+// Guards a route that changes something: gives the refusal, or nothing if the caller may go on. With
+// a token, it must be shown. With none, the caller must be a program on this host.
+std::optional<WebResponse> check_access(const WebRequest& request, std::string_view token);
+
+}  // namespace tanist::controller

@@ -1,0 +1,54 @@
+#include "controller/api/report_routes.h"
+
+#include "controller/api/bodies.h"
+#include "controller/api/metrics.h"
+#include "controller/api/page/page.h"
+#include "controller/doctor/bodies.h"
+
+namespace tanist::controller {
+
+ReportRoutes::ReportRoutes(asio::io_context& loop, const Surveyor::ReadBulletin& read_bulletin,
+                           const ReadMember& read_member)
+    : read_bulletin_(read_bulletin),
+      read_member_(read_member),
+      readers_(loop, kMaxWaitingReports, 10 * kSurveyPatience),
+      sidecars_(loop, kMaxWaitingReports, 10 * kSurveyPatience),
+      surveyor_(loop, read_bulletin, read_member) {}
+
+bool ReportRoutes::serve(const WebRequest& request, const Respond& respond) {
+  const std::string& path = request.path;
+  const bool ours = path == "/" || path == "/doctor" || path == "/metrics" || path == "/checkup" ||
+                    (path == "/cluster" && request.query.contains("ensemble"));
+  if (!ours) return false;
+  if (!only_reads(request)) {
+    respond(if_reading(request, {}));
+  } else if (path == "/checkup") {
+    if (const std::optional<Respond> later = sidecars_.admit(respond))
+      surveyor_.check_self([send = *later](const Checkup& checkup) { send({200, encode_checkup(checkup)}); });
+  } else if (const std::optional<Respond> later = readers_.admit(respond)) {
+    surveyor_.survey(
+        [this, path, send = *later](const Surveyor::Report& report) { send(render(path, report)); });
+  }
+  return true;
+}
+
+void ReportRoutes::dismiss_all() {
+  readers_.dismiss_all();
+  sidecars_.dismiss_all();
+}
+
+WebResponse ReportRoutes::render(const std::string& path, const Surveyor::Report& report) const {
+  if (path == "/") return status_page(*report.bulletin, report.survey, report.diagnosis, std::time(nullptr));
+  if (path == "/doctor") return {report.diagnosis.successor ? 200 : 503, encode_diagnosis(report.diagnosis)};
+
+  const std::shared_ptr<const Bulletin> latest = read_bulletin_();
+  if (path == "/cluster")
+    return {200,
+            with_ensemble(encode_cluster(latest->status, latest->fencers), report.survey.ensemble.members)};
+  const Instant now = Clock::now();
+  return metrics_response(sidecar_metrics(latest->status, latest->fencers, now <= latest->live_until, now) +
+                          doctor_metrics(report.diagnosis) +
+                          (read_member_ ? member_metrics(read_member_()) : ""));
+}
+
+}  // namespace tanist::controller

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "controller/doctor/collector.h"
+#include "support/http/pending_requests.h"
+
+namespace tanist::controller {
+
+inline constexpr std::size_t kMaxWaitingReports = 32;
+
+// The routes that first ask around: the page, /doctor, /metrics, /cluster?ensemble and /checkup.
+class ReportRoutes {
+ public:
+  using ReadMember = std::function<server::Statistics()>;
+
+  ReportRoutes(asio::io_context& loop, const Surveyor::ReadBulletin& read_bulletin,
+               const ReadMember& read_member);
+
+  // False for a request that is not for one of them.
+  bool serve(const WebRequest& request, const Respond& respond);
+  void dismiss_all();
+
+ private:
+  [[nodiscard]] WebResponse render(const std::string& path, const Surveyor::Report& report) const;
+
+  Surveyor::ReadBulletin read_bulletin_;
+  ReadMember read_member_;
+  WaitingRoom readers_;
+  WaitingRoom sidecars_;  // Apart, so that readers here cannot spoil another node's verdict.
+  Surveyor surveyor_;
+};
+
+}  // namespace tanist::controller

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "controller/doctor/diagnosis.h"
+#include "controller/model/readiness.h"
+#include "controller/model/status.h"
+
+// Blocking calls to a sidecar's status server, for the command line.
+namespace tanist::controller {
+
+// The sidecar could not be reached, refused the caller, or is not a sidecar. what() is a sentence
+// for the operator that names the address.
+class StatusClientError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct FetchedStatus {
+  std::string json;  // As the server sent it, with a final newline.
+  Status status;     // Without active_until and standby_until.
+  std::vector<FencerReadiness> fencers;
+  std::vector<MemberState> ensemble;
+};
+
+struct FetchedDiagnosis {
+  std::string json;
+  Diagnosis diagnosis;
+};
+
+struct FetchedHistory {
+  std::string json;
+  std::vector<HistoryEntry> entries;
+};
+
+// GET /status, which leaves Status::nodes empty.
+FetchedStatus fetch_status(const config::Status& server);
+// GET /cluster?ensemble: all that /status has, the nodes and the members.
+FetchedStatus fetch_cluster(const config::Status& server);
+FetchedDiagnosis fetch_diagnosis(const config::Status& server);
+FetchedHistory fetch_history(const config::Status& server);
+// POST /pause or /resume. Returns once every node knows.
+HandoverOutcome post_pause(const config::Status& server, bool pause, const std::string& user);
+// POST /failover. Returns once the new active serves or the attempt is given up.
+HandoverOutcome post_failover(const config::Status& server, const HandoverRequest& request);
+// POST /restart or /reinit. Returns once the node is back in its role, however long that takes.
+HandoverOutcome post_maintenance(const config::Status& server, MaintenanceRequest request);
+// POST /vouch. Returns once the confirmation is on record or is refused.
+HandoverOutcome post_vouch(const config::Status& server, const std::string& node, const std::string& user);
+
+}  // namespace tanist::controller

@@ -1,0 +1,259 @@
+#include "controller/api/status_server.h"
+
+#include <algorithm>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include <asio/io_context.hpp>
+#include <asio/post.hpp>
+#include <fmt/chrono.h>
+
+#include "controller/api/access.h"
+#include "controller/api/balancer.h"
+#include "controller/api/bodies.h"
+#include "controller/api/report_routes.h"
+#include "controller/fencing/peer_protocol.h"
+#include "support/http/listener.h"
+#include "support/http/pending_requests.h"
+#include "support/mailbox.h"
+
+namespace tanist::controller {
+namespace {
+
+static_assert(3 * kMaxWaitingPosts + 2 * kMaxWaitingReports < kMaxWebConnections,
+              "waiting requests must leave room for the others");
+
+Status starting_status(const config::Settings& settings) {
+  Status status;
+  status.cluster = settings.cluster;
+  status.self.node = settings.node.name;
+  status.self.address = settings.node.address;
+  status.self.status = settings.status.advertised;
+  status.reason_code = code_of(Why::starting);
+  status.self.priority = settings.node.priority;
+  status.reason = "The sidecar is starting.";
+  return status;
+}
+
+WebResponse history_response(const Status& status) {
+  if (!status.history) return refusal(503, "the history has not been read from the ensemble yet");
+  return {200, encode_history(*status.history)};
+}
+
+StatusServer::HandoverReply operator_reply(const Respond& send) {
+  return [send](const HandoverOutcome& outcome) {
+    send({outcome.done ? 200 : outcome.pending ? 202 : 409, encode_handover_outcome(outcome)});
+  };
+}
+
+}  // namespace
+
+class StatusServer::Impl {
+ public:
+  Impl(asio::io_context& loop, const config::Settings& settings, Handlers handlers,
+       const ReadMember& read_member)
+      : settings_(settings),
+        handlers_(std::move(handlers)),
+        bulletin_(
+            std::make_shared<Bulletin>(Bulletin{.settings = std::make_shared<config::Settings>(settings),
+                                                .status = starting_status(settings),
+                                                .live_until = live_until({})})),
+        to_controller_(loop),
+        listener_(own_loop_, settings.status.listen, settings.status.tls,
+                  [this](const WebRequest& request, const Respond& respond) { route(request, respond); }),
+        operators_(own_loop_, kMaxWaitingPosts, kHandoverPatience),
+        fences_(own_loop_, kMaxWaitingPosts, kFencePatience),
+        pledges_(own_loop_, kMaxWaitingPosts, kFencePatience),
+        reports_(
+            own_loop_, [this] { return snapshot(); }, read_member),
+        thread_([this] { own_loop_.run(); }) {}
+
+  // The thread never blocks, and a short answer is written as soon as it is given.
+  ~Impl() {
+    asio::post(own_loop_, [this] {
+      operators_.dismiss_all();
+      fences_.dismiss_all();
+      pledges_.dismiss_all();
+      reports_.dismiss_all();
+      own_loop_.stop();
+    });
+    thread_.join();
+  }
+
+  void publish(Status status, Duration granted, Prospects prospects) {
+    const auto last = snapshot();
+    replace({last->settings, std::move(status), std::move(prospects), last->fencers, live_until(granted)});
+  }
+
+  void publish_fencers(std::vector<FencerReadiness> fencers) {
+    Bulletin next = *snapshot();
+    next.fencers = std::move(fencers);
+    replace(std::move(next));
+  }
+
+  void publish_settings(std::shared_ptr<const config::Settings> settings) {
+    Bulletin next = *snapshot();
+    next.settings = std::move(settings);
+    replace(std::move(next));
+  }
+
+  [[nodiscard]] std::uint16_t port() const { return listener_.port(); }
+
+ private:
+  [[nodiscard]] Instant live_until(Duration granted) const {
+    return Clock::now() + std::max(granted, settings_.coordination.session_timeout);
+  }
+
+  void replace(Bulletin bulletin) {
+    auto fresh = std::make_shared<const Bulletin>(std::move(bulletin));
+    const std::lock_guard lock(mutex_);
+    bulletin_.swap(fresh);
+  }
+
+  std::shared_ptr<const Bulletin> snapshot() {
+    const std::lock_guard lock(mutex_);
+    return bulletin_;
+  }
+
+  // As of the last reload.
+  std::string token() { return snapshot()->settings->status.token; }
+
+  void route(const WebRequest& request, const Respond& respond) {
+    if (request.path == "/pause" || request.path == "/resume") return set_pause(request, respond);
+    if (request.path == "/restart" || request.path == "/reinit") return maintain(request, respond);
+    if (request.path == "/pledge") return pledge(request, respond);
+    if (request.path == "/history") return respond(if_reading(request, history_response(snapshot()->status)));
+    if (request.path == "/failover" || request.path == "/fence" || request.path == "/vouch") {
+      if (request.method != "POST") return respond(wrong_method("POST"));
+      if (request.path == "/vouch") return vouch(request, respond);
+      return request.path == "/fence" ? fence(request, respond) : hand_over(request, respond);
+    }
+    const auto bulletin = snapshot();
+    if (const auto response = answer_balancer(request, *bulletin, Clock::now()))
+      return respond(if_reading(request, *response));
+    if (reports_.serve(request, respond)) return;
+    if (request.path != "/status" && request.path != "/cluster")
+      return respond(refusal(404, "there is no such route; try /status"));
+    const auto encode_view = request.path == "/status" ? encode_status : encode_cluster;
+    respond(if_reading(request, {200, encode_view(bulletin->status, bulletin->fencers)}));
+  }
+
+  void hand_over(const WebRequest& request, const Respond& respond) {
+    if (const auto refused = check_access(request, token())) return respond(*refused);
+    const auto decoded = decode_handover_request(request.body);
+    if (const auto* problem = std::get_if<std::string>(&decoded)) return respond(refusal(400, *problem));
+    const std::optional<Respond> later = operators_.admit(respond);
+    if (!later) return;
+    const HandoverReply reply = operator_reply(*later);
+    to_controller_.post([handle = handlers_.on_handover, wanted = std::get<HandoverRequest>(decoded), reply] {
+      handle(wanted, reply);
+    });
+  }
+
+  void vouch(const WebRequest& request, const Respond& respond) {
+    if (const auto refused = check_access(request, token())) return respond(*refused);
+    const std::optional<VouchRequest> asked = decode_vouch_request(request.body);
+    if (!asked) return respond(refusal(400, R"(the body must be like {"node": "a", "user": "alice"})"));
+    const std::optional<Respond> later = operators_.admit(respond);
+    if (!later) return;
+    const std::string by = fmt::format("{} from {}", asked->user, request.source);
+    const std::string at = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
+    to_controller_.post([handle = handlers_.on_vouch, node = asked->node, by, at,
+                         reply = operator_reply(*later)] { handle(node, by, at, reply); });
+  }
+
+  void set_pause(const WebRequest& request, const Respond& respond) {
+    constexpr std::size_t kLongestUser = 100;
+    if (request.method != "POST") return respond(wrong_method("POST"));
+    if (const auto refused = check_access(request, token())) return respond(*refused);
+    const std::optional<std::string> user = decode_pause_request(request.body);
+    if (!user) return respond(refusal(400, R"(the body must be empty, or like {"user": "alice"})"));
+    const std::optional<Respond> later = operators_.admit(respond);
+    if (!later) return;
+    to_controller_.post([handle = handlers_.on_pause, pause = request.path == "/pause",
+                         by = fmt::format("{} from {}", user->substr(0, kLongestUser), request.source),
+                         reply = operator_reply(*later)] { handle(pause, by, reply); });
+  }
+
+  void maintain(const WebRequest& request, const Respond& respond) {
+    if (request.method != "POST") return respond(wrong_method("POST"));
+    if (const auto refused = check_access(request, token())) return respond(*refused);
+    std::optional<MaintenanceRequest> asked = decode_maintenance_request(request.body);
+    if (!asked) return respond(refusal(400, R"(the body must be like {"node": "b", "user": "alice"})"));
+    const std::optional<Respond> later = operators_.admit(respond);
+    if (!later) return;
+    asked->reinit = request.path == "/reinit";
+    asked->by = fmt::format("{} from {}", asked->by, request.source);
+    to_controller_.post([handle = handlers_.on_maintenance, wanted = *asked, reply = operator_reply(*later)] {
+      handle(wanted, reply);
+    });
+  }
+
+  void fence(const WebRequest& request, const Respond& respond) {
+    const std::optional<FenceQuestion> question = decode_fence_question(request.body);
+    if (!question) return respond(refusal(400, "the body is not a fence request of version 1"));
+    const config::Node& node = settings_.node;
+    if (question->cluster != settings_.cluster || question->node != node.name ||
+        question->address != node.address) {
+      return respond(refusal(409, fmt::format("this is node {} of cluster {}, whose service is at {}",
+                                              node.name, settings_.cluster, to_text(node.address))));
+    }
+    const std::optional<Respond> later = fences_.admit(respond);
+    if (!later) return;
+    const FenceReply reply = [send = *later, asked = *question, token = token()](FenceVerdict verdict,
+                                                                                 const std::string& detail) {
+      send({200, encode_fence_answer(asked, {verdict, detail}, token)});
+    };
+    to_controller_.post([handle = handlers_.on_fence, reply] { handle(reply); });
+  }
+
+  void pledge(const WebRequest& request, const Respond& respond) {
+    if (request.method != "POST") return respond(wrong_method("POST"));
+    const std::string token = this->token();
+    const std::optional<PledgeQuestion> question = decode_pledge_question(request.body, token);
+    if (!question)
+      return respond(refusal(400, "the request is not of version 1, or the nodes' tokens differ"));
+    if (question->cluster != settings_.cluster) return respond(refusal(409, "it belongs to another cluster"));
+    const std::optional<Respond> later = pledges_.admit(respond);
+    if (!later) return;
+    const PledgeReply reply = [send = *later,
+                               given = encode_pledge(*question, token)](const PledgeAnswer& answer) {
+      send(answer.given ? WebResponse{200, given} : refusal(409, answer.cause));
+    };
+    to_controller_.post(
+        [handle = handlers_.on_pledge, asked = question->request, reply] { handle(asked, reply); });
+  }
+
+  const config::Settings settings_;
+  const Handlers handlers_;
+  std::mutex mutex_;
+  std::shared_ptr<const Bulletin> bulletin_;  // Under mutex_.
+  Mailbox to_controller_;
+  asio::io_context own_loop_;
+  WebListener listener_;
+  WaitingRoom operators_;
+  WaitingRoom fences_;  // Apart, so that callers with no token cannot crowd an operator out.
+  WaitingRoom pledges_;
+  ReportRoutes reports_;
+  std::thread thread_;
+};
+
+StatusServer::StatusServer(asio::io_context& loop, const config::Settings& settings, Handlers handlers,
+                           const ReadMember& read_member)
+    : impl_(std::make_unique<Impl>(loop, settings, std::move(handlers), read_member)) {}
+
+StatusServer::~StatusServer() = default;
+
+void StatusServer::publish(Status status, Duration granted, Prospects prospects) {
+  impl_->publish(std::move(status), granted, std::move(prospects));
+}
+void StatusServer::publish_settings(std::shared_ptr<const config::Settings> settings) {
+  impl_->publish_settings(std::move(settings));
+}
+void StatusServer::publish_fencers(std::vector<FencerReadiness> fencers) {
+  impl_->publish_fencers(std::move(fencers));
+}
+std::uint16_t StatusServer::port() const { return impl_->port(); }
+
+}  // namespace tanist::controller

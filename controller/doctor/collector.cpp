@@ -1,0 +1,140 @@
+#include "controller/doctor/collector.h"
+
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "controller/doctor/bodies.h"
+
+namespace tanist::controller {
+namespace {
+
+constexpr Duration kSurveySpacing = 100ms;
+constexpr std::size_t kLargestCheckup = 1 << 20;
+
+std::vector<MemberState> listed_members(const config::Coordination& coordination) {
+  std::vector<MemberState> members;
+  members.reserve(coordination.connect.size());
+  for (const Endpoint& address : coordination.connect) members.push_back({.address = address});
+  if (!coordination.ensemble) return members;
+  for (const server::MemberAddress& member : coordination.ensemble->members)
+    members.push_back({member.id, member.reachable_client(), member.observer});
+  return members;
+}
+
+}  // namespace
+
+void FileCheck::start(const std::shared_ptr<const config::Settings>& settings, Done done) {
+  waiting_.push_back(std::move(done));
+  if (waiting_.size() == 1) deadline_.after(kSurveyPatience / 2, [this] { tell(std::nullopt); });
+  if (searching_) return;
+  try {
+    std::thread([this, settings, send = mailbox_.sender()] {
+      send([this, troubles = find_file_troubles(*settings)] {
+        searching_ = false;
+        tell(troubles);
+      });
+    }).detach();
+    searching_ = true;
+  } catch (const std::system_error&) {
+    searching_ = false;  // The deadline answers.
+  }
+}
+
+void FileCheck::tell(const std::optional<FileTroubles>& troubles) {
+  deadline_.cancel();
+  for (const Done& done : std::exchange(waiting_, {})) done(troubles);
+}
+
+Surveyor::Surveyor(asio::io_context& loop, ReadBulletin read_bulletin,
+                   std::function<server::Statistics()> read_member)
+    : loop_(loop),
+      read_bulletin_(std::move(read_bulletin)),
+      read_member_(std::move(read_member)),
+      file_check_(loop),
+      alarm_(loop) {}
+
+void Surveyor::check_self(std::function<void(const Checkup&)> done) {
+  file_check_.start(read_bulletin_()->settings, [this, done = std::move(done)](const auto& troubles) {
+    done(check_up(*read_bulletin_(), troubles, Clock::now()));
+  });
+}
+
+void Surveyor::survey(Done done) {
+  waiting_.push_back(std::move(done));
+  if (waiting_.size() == 1) alarm_.at(started_at_ + kSurveySpacing, [this] { start(); });
+}
+
+void Surveyor::start() {
+  report_ = {.bulletin = read_bulletin_()};
+  started_at_ = Clock::now();
+  alarm_.after(kSurveyPatience, [this] { finish(); });
+  unanswered_ = 1;
+  // Its own deadline comes first, so this never calls into a later survey.
+  check_self([this](const Checkup& own) {
+    report_.survey.checkups[own.node] = own;
+    heard();
+  });
+  ask_members();
+  const Status& status = report_.bulletin->status;
+  for (const NodeStatus& node : status.nodes) {
+    if (node.node != status.self.node) ask_node(node);
+  }
+}
+
+void Surveyor::ask_members() {
+  const config::Coordination& coordination = report_.bulletin->settings->coordination;
+  EnsembleState& ensemble = report_.survey.ensemble;
+  ensemble.members = listed_members(coordination);
+  for (MemberState& member : ensemble.members) {
+    if (read_member_ && coordination.ensemble && member.id == coordination.ensemble->id) {
+      const server::Statistics own = read_member_();
+      member.mode = own.mode.empty() ? "not_serving" : own.mode;
+      ensemble.voters = own.voters != 0 ? own.voters : server::count_voters(coordination.ensemble->members);
+      continue;
+    }
+    member.mode = "unreachable";
+    ++unanswered_;
+    probes_.emplace_back(loop_, member.address, coordination.tls, [this, &member](const std::string& mode) {
+      member.mode = mode;
+      heard();
+    });
+  }
+}
+
+void Surveyor::ask_node(const NodeStatus& node) {
+  const auto note_silence = [this, &node](const std::string& cause) {
+    report_.survey.silences[node.node] = fmt::format("{}: {}", to_text(node.status), cause);
+  };
+  note_silence("no answer within " + to_text(kSurveyPatience));
+  ++unanswered_;
+  const HttpRequest request{.address = node.status,
+                            .target = "/checkup",
+                            .max_body = kLargestCheckup,
+                            .credentials = report_.bulletin->settings->status.tls.for_calls()};
+  calls_.emplace_back(loop_, request, [this, &node, note_silence](const HttpResult& result) {
+    const std::optional<Checkup> checkup = decode_checkup(result.body);
+    if (checkup && checkup->node == node.node && checkup->cluster == report_.bulletin->status.cluster) {
+      report_.survey.checkups[node.node] = *checkup;
+    } else {
+      note_silence(result.failure ? result.failure->cause
+                                  : fmt::format("its answer ({}) is not that node's checkup", result.status));
+    }
+    heard();
+  });
+}
+
+void Surveyor::heard() {
+  if (--unanswered_ == 0) alarm_.after(0s, [this] { finish(); });
+}
+
+void Surveyor::finish() {
+  probes_.clear();
+  calls_.clear();
+  report_.diagnosis = diagnose(*report_.bulletin, report_.survey, started_at_);
+  for (const Done& done : std::exchange(waiting_, {})) done(report_);
+}
+
+}  // namespace tanist::controller

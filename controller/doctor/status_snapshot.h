@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "config/settings.h"
+#include "controller/model/forecast.h"
+#include "controller/model/readiness.h"
+#include "controller/model/status.h"
+
+namespace tanist::controller {
+
+// All that the controller's loop has published for other threads to read.
+struct Bulletin {
+  std::shared_ptr<const config::Settings> settings;
+  Status status;
+  Prospects prospects;
+  std::vector<FencerReadiness> fencers;
+  Instant live_until;  // After that, the loop has stalled and the rest is out of date.
+};
+
+}  // namespace tanist::controller

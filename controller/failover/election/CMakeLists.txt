@@ -1,0 +1,1 @@
+tanist_library(election USES tanist_facts tanist_model tanist_replication)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "controller/failover/election/ranking.h"
+#include "controller/failover/facts/facts.h"
+
+// Who may be promoted. The election, an active that looks for a successor, and the doctor all ask here.
+// None of these changes anything.
+namespace tanist::controller {
+
+// With this node as it is now, and the others as they last said.
+Ranking rank_nodes(const Context& context, const Term& term);
+// As it would be if that node were lost.
+Ranking rank_nodes_without(const Context& context, const Term& term, const std::string& node);
+
+// What rules this node out whatever the others hold. It publishes that, as `willing` and `obstacle`.
+std::optional<Reason> unfitness(const Context& context);
+// What its data, its priority or the rate limit has against it.
+std::optional<Reason> disqualification(const Context& context, const Ranking& ranking);
+// Whether there have been as many promotions lately as failover.max_per_minute allows.
+bool is_rate_limited(const Context& context);
+
+enum class Fitness { will_do, healthy };
+// A node that would take over if the holder of this term stepped down now, or null.
+const MemberRecord* fit_successor(const Context& context, const Term& term, Fitness least);
+
+}  // namespace tanist::controller

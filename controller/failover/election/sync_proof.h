@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "controller/model/records.h"
+
+namespace tanist::controller {
+
+struct Proof {
+  std::string gap;  // What is missing, as a clause. Empty when the proof holds.
+  bool by_standbys = false;
+  std::string outrun_by;  // Set when all that is wrong is that this standby holds more.
+};
+
+// Whether the candidate holds every acknowledged commit. It does if it holds all that the primary holds, or
+// else the floor and all that each of the quorum's standbys holds.
+//
+// That is a proof only for positions that were read after the primary was fenced, so `poll` names the poll
+// that a witness must have answered. With none, the result is a forecast.
+Proof prove(const Quorum& quorum, const MemberRecord& candidate,
+            const std::vector<const MemberRecord*>& members, const std::string& poll);
+
+}  // namespace tanist::controller

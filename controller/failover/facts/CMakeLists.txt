@@ -1,0 +1,1 @@
+tanist_library(facts USES tanist_config tanist_local_service tanist_model tanist_step tanist_store)

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "config/settings.h"
+#include "controller/failover/facts/key_count.h"
+#include "controller/failover/facts/promotion_rate.h"
+#include "controller/failover/service/address_probes.h"
+#include "controller/failover/service/local_service.h"
+#include "controller/failover/step/step.h"
+#include "controller/failover/store/cluster_view.h"
+#include "controller/failover/store/history_log.h"
+#include "controller/model/positions.h"
+
+namespace tanist::controller {
+
+// This node's latest promise not to take over, made in failsafe mode.
+struct Pledge {
+  std::string to;
+  Epoch epoch{};
+  Instant at = Instant::min();
+};
+
+// Whether node.address leads to this node's service, and if not, who says so and why, as a clause.
+struct AddressVerdict {
+  std::optional<AddressState> state;  // Absent until somebody has tried.
+  std::string detail;
+  bool listening = false;  // A standby is known to take connections, so an address that does not is a fault.
+};
+
+inline std::string epoch_text(Epoch epoch) { return std::to_string(static_cast<std::int64_t>(epoch)); }
+
+// The facts that every part of the controller decides by.
+struct Context {
+  Context(std::shared_ptr<const config::Settings> initial, Identity identity,
+          std::optional<Memory> remembered);
+
+  // The ensemble's history, or a node's memory where that is newer. Call recall() when either changes.
+  [[nodiscard]] const Term& history() const { return restored ? *restored : view.history(); }
+  void recall();
+  [[nodiscard]] bool cluster_is_new() const { return !history().last && !view.breadcrumb.exists(); }
+  // A new cluster's running primary becomes the active as it is.
+  [[nodiscard]] bool is_adoptable() const {
+    return cluster_is_new() && service.seen().role == ServiceRole::active;
+  }
+  // Whether this node was the last to be promoted, or the last to serve.
+  [[nodiscard]] bool would_resume() const;
+  // Whether its server is such a primary, and was shut down cleanly. It competes as it is, since a start as a
+  // standby would empty its unlogged tables.
+  [[nodiscard]] bool may_resume_in_place() const;
+  [[nodiscard]] bool remembers_later_than(Epoch epoch) const;
+  // Also above any that a node remembers, even of another cluster, since a resource may have seen that too.
+  [[nodiscard]] Epoch epoch_after(Epoch known) const;
+  // The promotion that must be fenced before the next one.
+  [[nodiscard]] const Breadcrumb* unfenced() const;
+  // The promotion that is being served: under the lock, or under this node's pledge.
+  [[nodiscard]] const Breadcrumb* active() const;
+  [[nodiscard]] Instant pledged_until() const;
+
+  // Whether a pause keeps this node from taking over. It spares the last active, and an operator's choice.
+  [[nodiscard]] bool held_by_pause(const std::string& node) const;
+
+  [[nodiscard]] config::PresetTraits traits() const { return config::traits_of(settings->preset); }
+  // Whether standbys are told to follow the active.
+  [[nodiscard]] bool replicates() const { return settings->preset || settings->hooks.follow; }
+  // Whether this node's service would refuse writes after a failover, for want of standbys to follow it.
+  [[nodiscard]] bool would_lack_replicas() const;
+  [[nodiscard]] Duration lease_length() const;
+  [[nodiscard]] std::vector<const MemberRecord*> others() const;
+
+  // Sets the reason that /status shows, and logs it when it is news.
+  void explain(Reason next);
+  void remember(const Term& term);
+  // The reason gives the entry its code, and its cause unless it has one.
+  void record(const Reason& cause, HistoryEntry entry);
+
+  std::shared_ptr<const config::Settings> settings;
+  Turn turn;
+  ClusterView view;
+  Chronicle chronicle{view.paths};
+  LocalService service;
+  std::optional<Position> position;  // The service's, traced back to the term's where it has forgotten how.
+  std::optional<Reason> service_doubt;  // Set while the service may be another application's.
+  AddressProbes probes;
+  AddressVerdict address;
+  PromotionRate promotions;
+  KeyCount key_count;
+  MemberRecord self;
+  Reason reason;
+  Pledge pledge;
+  std::optional<Term> restored;
+  bool in_maintenance = false;  // An operator's order is stopping the server, which is then no fault.
+};
+
+}  // namespace tanist::controller

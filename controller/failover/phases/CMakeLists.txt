@@ -1,0 +1,2 @@
+tanist_library(phases
+  USES tanist_config tanist_election tanist_facts tanist_model tanist_replication tanist_report tanist_store)

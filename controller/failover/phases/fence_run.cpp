@@ -1,0 +1,199 @@
+#include "controller/failover/phases/fence_run.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "config/fencer_kind.h"
+#include "controller/model/lease.h"
+
+namespace tanist::controller {
+namespace {
+
+bool is_lease(const config::Fencer& fencer) {
+  return std::holds_alternative<config::LeaseFencer>(fencer.method);
+}
+
+// How long a host that is alive takes to answer.
+Duration moment_of(const Breadcrumb& victim) { return victim.lease / 20; }
+
+}  // namespace
+
+FenceRun::FenceRun(const Context& context, Breadcrumb victim, Instant renewal_seen_at)
+    : settings_(context.settings), victim_(std::move(victim)) {
+  // A restored breadcrumb may hide a later active, whose lease we can only take to be like ours.
+  const bool lease_unknown = victim_.restored || victim_.lease == Duration::zero();
+  if (lease_unknown) victim_.lease = std::max(victim_.lease, context.lease_length());
+  // No pledge follows this one while the claim stands, and an earlier run's came before `renewal_seen_at`.
+  lease_over_at_ =
+      std::max(renewal_seen_at, context.pledge.at) + Lease::outlasting(victim_.lease + victim_.overrun);
+}
+
+std::optional<FenceOutcome> FenceRun::advance(Context& context) {
+  if (const auto excused = excuse(context); excused && !outcome_.fenced) {
+    cancel(context);
+    outcome_ = *excused;
+  }
+  if (!outcome_.fenced) call_service(context);
+  while (!outcome_.fenced && index_ < settings_->fencing.size()) {
+    const bool finished = is_lease(settings_->fencing[index_]) ? try_lease(context) : try_fencer(context);
+    if (!finished) return std::nullopt;
+    if (outcome_.fenced) outcome_.fencer = config::kind_of(settings_->fencing[index_]);
+    ++index_;
+  }
+  if (!outcome_.fenced && !try_service(context)) return std::nullopt;
+  // There may be a later active than the victim, or another sidecar of this service, that still holds a
+  // lease.
+  const bool through_self =
+      outcome_.fencer == "self" && !same_installation(victim_.holder, context.self.identity);
+  if (outcome_.fenced && (victim_.restored || through_self) && !context.turn.reached(lease_over_at_))
+    return std::nullopt;
+  return outcome_;
+}
+
+std::optional<FenceOutcome> FenceRun::excuse(const Context& context) const {
+  if (same_installation(victim_.holder, context.self.identity) && context.self.demoted &&
+      !context.service.may_be_active()) {
+    return FenceOutcome{.fenced = true,
+                        .detail = "it is this very node, and the service here is seen not to be active",
+                        .fencer = "self"};
+  }
+  const bool same_service = victim_.holder.address == context.self.identity.address &&
+                            context.address.state == AddressState::proved;
+  if (same_service && context.self.demoted) {
+    return FenceOutcome{.fenced = true, .detail = "its address leads to the standby here", .fencer = "self"};
+  }
+  const std::optional<VouchRecord>& vouch = context.view.vouch.record();
+  if (vouch && vouch->node == victim_.holder.node && vouch->epoch == victim_.epoch) {
+    return FenceOutcome{.fenced = true,
+                        .detail = fmt::format("{} vouched at {} that it is down", vouch->by, vouch->at),
+                        .fencer = "operator"};
+  }
+  return std::nullopt;
+}
+
+const MemberRecord* FenceRun::victim_record(const Context& context) const {
+  const MemberRecord* member = context.view.member(victim_.holder.node);
+  return member != nullptr && same_installation(member->identity, victim_.holder) ? member : nullptr;
+}
+
+bool FenceRun::has_since_demoted(const Context& context) const {
+  const MemberRecord* member = victim_record(context);
+  return member != nullptr && member->demoted && member->memory &&
+         member->memory->last.epoch >= victim_.epoch;
+}
+
+bool FenceRun::is_stuck(const Context& context) const {
+  if (outcome_.victim_stuck) return true;
+  // A victim that had lost the lock by then could not mark its breadcrumb, and says so in its own znode.
+  const MemberRecord* member = victim_record(context);
+  return (member != nullptr && member->stuck) || (victim_.stuck && !has_since_demoted(context));
+}
+
+bool FenceRun::is_backed_without_us(const Context& context) const {
+  const auto is_us = [&](const Identity& backer) { return same_installation(backer, context.self.identity); };
+  const bool stands_by = has_since_demoted(context) && victim_record(context)->role == Role::standby;
+  return !victim_.backers.empty() && std::ranges::none_of(victim_.backers, is_us) && !stands_by;
+}
+
+bool FenceRun::try_lease(Context& context) {
+  if (is_stuck(context)) {
+    outcome_.victim_stuck = true;
+    fail(context, "its service would not demote, so the end of its lease proves nothing");
+    return true;
+  }
+  if (is_backed_without_us(context)) {
+    fail(context, "it never knew this node, so it may still be active in failsafe mode");
+    return true;
+  }
+  if (!context.turn.reached(lease_over_at_)) return false;
+  if (service_call_ && !context.turn.reached(*service_called_at_ + moment_of(victim_))) return false;
+  if (service_ && service_->role == ServiceRole::active && service_->fingerprint == victim_.fingerprint) {
+    fail(context, "its lease is over, but its service is still a primary: " + service_->detail);
+    return true;
+  }
+  outcome_.fenced = true;
+  outcome_.detail =
+      fmt::format("it has not renewed its lease for over {}{}", to_text(victim_.lease + victim_.overrun),
+                  service_ && service_->demoted ? ", and its service has been demoted from here" : "");
+  return true;
+}
+
+void FenceRun::call_service(Context& context) {
+  if (auto answer = service_call_.take()) service_ = std::move(answer);
+  const bool possible = context.traits().acts_remotely && !victim_.fingerprint.empty();
+  if (service_called_at_ || !possible || has_since_demoted(context) || is_backed_without_us(context)) return;
+  context.probes.watch(context.turn, victim_.holder.address, victim_.instance, victim_.lease / 4);
+  // By now a guard that lives has had its chance, and has killed the service if it had to.
+  if (!context.turn.reached(lease_over_at_ - moment_of(victim_))) return;
+  service_called_at_ = context.turn.now();
+  service_call_ = context.turn.run(
+      CallService{.address = victim_.holder.address, .timeout = kCallTimeout, .demote = victim_.fingerprint});
+}
+
+// The last resort. That the very server which was promoted is now a standby is as good as its sidecar's word.
+bool FenceRun::try_service(Context& context) {
+  const auto is_victim = [&](const Sighting& found) {
+    return found.reach == Reach::identified && found.instance == victim_.instance;
+  };
+  const AddressProbes::Result* probe = context.probes.latest(victim_.holder.address, victim_.instance);
+  if (victim_.fingerprint.empty() || probe == nullptr || !is_victim(probe->sighting)) return true;
+  if (has_since_demoted(context) || is_backed_without_us(context)) return true;
+  if (service_call_ || !context.turn.reached(lease_over_at_)) return false;
+  if (service_ && is_victim(*service_) && service_->role == ServiceRole::standby) {
+    outcome_ = {.fenced = true,
+                .detail = "its lease is over, and its service is seen from here to be demoted",
+                .fencer = "service"};
+  }
+  return true;
+}
+
+bool FenceRun::try_fencer(Context& context) {
+  const bool peer = std::holds_alternative<config::PeerFencer>(settings_->fencing[index_].method);
+  if (peer && victim_.holder.status.port == 0) {
+    fail(context, "its breadcrumb gives no address for its sidecar");
+    return true;
+  }
+  // As after the loss of its state directory. A fencer that goes by name or by address would hit this host.
+  const Identity& self = context.self.identity;
+  if (victim_.holder.node == self.node && victim_.holder.address == self.address) {
+    fail(context, "it has this node's own name and address");
+    return true;
+  }
+  if (!running_) {
+    started_at_ = context.turn.now();
+    const Epoch next = context.epoch_after(victim_.epoch);
+    const Identity& holder = victim_.holder;
+    running_ = context.turn.run(RunFencer{.index = index_,
+                                          .target = {holder.node, holder.address, holder.status},
+                                          .epoch = next,
+                                          .fencer = {settings_, &settings_->fencing[index_]}});
+  }
+  if (const auto finished = running_.take()) {
+    outcome_.victim_stuck |= finished->verdict == FenceVerdict::still_active;
+    if (finished->verdict == FenceVerdict::fenced) {
+      outcome_ = {.fenced = true, .detail = finished->detail, .victim_answered = peer};
+    } else {
+      fail(context, finished->detail);
+    }
+    return true;
+  }
+  // A live sidecar is given a moment even after its lease, since it may say that its demotion failed.
+  const auto later = settings_->fencing.begin() + static_cast<std::ptrdiff_t>(index_);
+  const bool lease_will_do = std::any_of(later, settings_->fencing.end(), is_lease) && !is_stuck(context) &&
+                             !is_backed_without_us(context);
+  if (!peer || !lease_will_do ||
+      !context.turn.reached(std::max(lease_over_at_, started_at_ + moment_of(victim_)))) {
+    return false;
+  }
+  cancel(context);
+  fail(context, "its sidecar did not answer");
+  return true;
+}
+
+void FenceRun::fail(Context& context, const std::string& cause) {
+  context.turn.announce({Why::fencer_failed, victim_.holder.node, cause});
+  outcome_.detail += (outcome_.detail.empty() ? "" : "; ") + cause;
+}
+
+}  // namespace tanist::controller

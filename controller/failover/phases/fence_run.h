@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "controller/failover/facts/facts.h"
+
+namespace tanist::controller {
+
+struct FenceOutcome {
+  bool fenced = false;
+  std::string detail;
+  bool victim_answered = false;  // Its sidecar is alive, so it can take part in the election.
+  bool victim_stuck = false;     // It said that its service is still active.
+  std::string fencer;            // The kind that succeeded.
+};
+
+// One pass down the list of fencers. `lease` is carried out here; the others are effects.
+//
+// Where the preset can, the victim's service is also demoted from here once its lease is all but over, since
+// its guard may have died with its sidecar.
+class FenceRun {
+ public:
+  // `renewal_seen_at` is when we first saw the term version that our claim replaced.
+  FenceRun(const Context& context, Breadcrumb victim, Instant renewal_seen_at);
+
+  std::optional<FenceOutcome> advance(Context& context);
+  void cancel(Context& context) { context.turn.cancel(running_); }
+
+  [[nodiscard]] const Breadcrumb& victim() const { return victim_; }
+
+ private:
+  [[nodiscard]] std::optional<FenceOutcome> excuse(const Context& context) const;
+  [[nodiscard]] const MemberRecord* victim_record(const Context& context) const;
+  [[nodiscard]] bool has_since_demoted(const Context& context) const;
+  // The two cases in which waiting proves nothing.
+  [[nodiscard]] bool is_stuck(const Context& context) const;
+  [[nodiscard]] bool is_backed_without_us(const Context& context) const;
+  // Each returns false while its fencer is under way.
+  bool try_lease(Context& context);
+  bool try_fencer(Context& context);
+  bool try_service(Context& context);
+  void call_service(Context& context);
+  void fail(Context& context, const std::string& cause);
+
+  std::shared_ptr<const config::Settings> settings_;
+  Breadcrumb victim_;
+  Instant lease_over_at_;
+  std::size_t index_ = 0;
+  Pending<FencerFinished> running_;
+  Instant started_at_;
+  Pending<Sighting> service_call_;
+  std::optional<Instant> service_called_at_;
+  std::optional<Sighting> service_;
+  FenceOutcome outcome_;
+};
+
+}  // namespace tanist::controller

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "controller/failover/facts/action_deadline.h"
+#include "controller/failover/facts/facts.h"
+#include "controller/failover/store/lock_holder.h"
+
+namespace tanist::controller {
+
+// The ids of the wishes that a sidecar makes by itself: when it is told to stop, and when its service is ill.
+inline constexpr const char* kStopWish = "stop";
+inline constexpr const char* kHealthWish = "health";
+
+// The active's side of a planned handover, up to the demotion. Writes go on until a successor has
+// caught up once, so a standby that is stuck costs no outage. Then the term says that the
+// handover is planned, writes stop, and the successor must reach the final position.
+class Handover {
+ public:
+  struct Outcome {
+    std::string successor;  // Empty when there is none, and then ...
+    std::string obstacle;   // ... this says why.
+    bool lossless = false;
+    bool drain_failed = false;
+  };
+
+  Handover(const Context& context, HandoverRecord wish);
+
+  std::optional<Outcome> advance(Context& context, Tenure& tenure);
+  // Only while writes have not stopped.
+  static void cancel(Tenure& tenure);
+
+  [[nodiscard]] const HandoverRecord& wish() const { return wish_; }
+  // From here on the service is not serving, and only a promotion brings it back.
+  [[nodiscard]] bool writes_stopped() const { return writes_stopped_; }
+
+ private:
+  bool prepared(Context& context, const Tenure& tenure);
+  std::optional<Outcome> pick_successor(Context& context, Tenure& tenure);
+  std::optional<Outcome> begin_drain(Context& context, Tenure& tenure);
+  std::optional<Outcome> await_final_position(Context& context, Tenure& tenure);
+  void call_poll(Tenure& tenure, const char* stage, const std::optional<Position>& target);
+  [[nodiscard]] bool has_caught_up(const MemberRecord& member) const;
+
+  HandoverRecord wish_;
+  Instant began_at_;
+  Instant deadline_;
+  Poll poll_;
+  std::string successor_;
+  Pending<ActionFinished> preparation_;
+  bool prepared_ = false;
+  std::optional<Ticket> plan_ticket_;
+  Instant planned_at_;
+  Pending<ActionFinished> drain_;
+  ActionDeadline action_deadline_;
+  bool writes_stopped_ = false;
+  std::optional<Outcome> parting_;  // Of a sidecar that is stopping with no successor.
+};
+
+}  // namespace tanist::controller

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "controller/failover/facts/action_deadline.h"
+#include "controller/failover/facts/facts.h"
+#include "controller/failover/phases/fence_run.h"
+#include "controller/failover/store/lock_holder.h"
+
+namespace tanist::controller {
+
+// From a claim to the decision to promote: fence the old active, and only then, when no position can
+// move any more, ask who has the freshest data.
+class Takeover {
+ public:
+  enum class Verdict { promote, adopt, pass_on, give_up };
+
+  struct Outcome {
+    Verdict verdict{};
+    Reason reason;
+    std::string successor;  // For pass_on.
+  };
+
+  // Call it with the view that the claim was made against. `spurned` is a node that was passed the
+  // lock and did not take it.
+  Takeover(const Context& context, std::string spurned);
+
+  // With nobody to fence, the claim itself can ask for positions, which saves a write.
+  void poll_with_claim(TermWriter& claim);
+  std::optional<Outcome> advance(Context& context, Tenure& tenure);
+  void cancel(Context& context);
+
+  [[nodiscard]] bool fencing() const { return fencing_.has_value(); }
+
+ private:
+  std::optional<Outcome> fence(Context& context, Tenure& tenure);
+  std::optional<Outcome> choose(Context& context, Tenure& tenure);
+  [[nodiscard]] bool awaits(const MemberRecord& member, const std::string& poll) const;
+
+  bool founding_;
+  bool chosen_;  // The term named this node as the successor, so a pause does not hold it back.
+  bool named_;   // A handover or an operator chose this node, so there is nothing to compare.
+  std::string spurned_;
+  std::optional<FenceRun> fencing_;
+  std::string silenced_;  // A victim that may be gone, though its member znode lingers.
+  bool choosing_ = false;
+  std::optional<Ticket> poll_ticket_;
+  std::optional<Instant> polled_at_;
+  Pending<ActionFinished> look_;
+  ActionDeadline look_deadline_;
+};
+
+}  // namespace tanist::controller

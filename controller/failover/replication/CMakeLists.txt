@@ -1,0 +1,1 @@
+tanist_library(replication USES tanist_facts tanist_store)

@@ -1,0 +1,66 @@
+#include "controller/failover/requests/fence_query_handler.h"
+
+namespace tanist::controller {
+
+void PeerDesk::add(const Context& context, const PeerAsked& question) {
+  const Duration patience = context.lease_length() + context.settings->hooks.timeout;
+  questions_.push_back({.id = question.id, .deadline = context.turn.now() + patience});
+}
+
+void PeerDesk::advance(Context& context, Tenure* tenure) {
+  for (auto question = questions_.begin(); question != questions_.end();) {
+    if (std::optional<AnswerPeer> reply = answer(context, tenure, *question)) {
+      context.turn.emit(std::move(*reply));
+      question = questions_.erase(question);
+    } else {
+      ++question;
+    }
+  }
+}
+
+std::optional<AnswerPeer> PeerDesk::answer(Context& context, Tenure* tenure, Question& question) {
+  const LocalService& service = context.service;
+  const auto not_fenced = [&](std::string detail) {
+    const bool stuck = service.may_take_writes() || (service.armed() && !service.seems_dead());
+    return AnswerPeer{question.id, stuck ? FenceVerdict::still_active : FenceVerdict::failed,
+                      std::move(detail)};
+  };
+  if (context.turn.reached(question.deadline)) {
+    // That is no failure to demote, so it must not keep the backers from waiting out its lease.
+    if (tenure != nullptr && tenure->lease().renewed_at() > tenure->confirmed_at())
+      return AnswerPeer{question.id, FenceVerdict::failed, "it stays active in failsafe mode"};
+    return not_fenced("its service has not been demoted");
+  }
+
+  if (tenure != nullptr) {
+    question.look = {};
+    question.looked = false;
+    if (std::exchange(question.tenure, tenure->term().tenure) != tenure->term().tenure) {
+      question.ticket = tenure->writer().flush();
+    }
+    if (!tenure->committed(question.ticket)) return std::nullopt;
+    return not_fenced("it holds the lock, and has just renewed its lease");
+  }
+  if (service.demoting()) {
+    // One attempt may follow another without a gap, until the asker has given up.
+    if (!service.demotion_failure()) return std::nullopt;
+    return not_fenced("its service would not demote: " + *service.demotion_failure());
+  }
+  if (!question.looked && !question.look) question.look = context.service.look(context.turn);
+  if (question.look.take()) question.looked = true;
+  if (!question.looked) return std::nullopt;
+  if (context.service_doubt)
+    return AnswerPeer{question.id, FenceVerdict::failed, "the server that it sees may not be its service"};
+  if (!service.may_be_active()) {
+    const bool stopped = service.seen().role == ServiceRole::stopped;
+    return AnswerPeer{question.id, FenceVerdict::fenced,
+                      stopped ? "its service is not running" : "its service is demoted"};
+  }
+  if (service.demotion_failure())
+    return not_fenced("its service would not demote: " + *service.demotion_failure());
+  // A sidecar that has just started demotes as soon as it has read the cluster's history.
+  if (service.may_take_writes()) return std::nullopt;
+  return not_fenced("the role of its service cannot be read");
+}
+
+}  // namespace tanist::controller

@@ -1,0 +1,1 @@
+tanist_library(local_service USES tanist_model tanist_step)

@@ -1,0 +1,89 @@
+#include "controller/failover/service/local_service.h"
+
+namespace tanist::controller {
+
+void LocalService::note(const Observation& observation) {
+  known_ = true;
+  seen_ = observation;
+  if (!observation.instance.empty() || observation.role == ServiceRole::stopped)
+    instance_ = observation.instance;
+  if (!observation.fingerprint.empty()) fingerprint_ = observation.fingerprint;
+  if (observation.role != ServiceRole::unknown) seen_inactive_ = observation.role != ServiceRole::active;
+  if (!may_be_active()) demotion_failure_.reset();
+}
+
+void LocalService::on(const ActionFinished& report) {
+  if (report.id == demotion_) {
+    demotion_ = 0;
+    demotion_failure_ = report.detail;
+    if (report.ok) {
+      grant_.reset();
+      seen_inactive_ = true;
+    }
+  }
+  note(report.observation);
+}
+
+void LocalService::assess(Turn& turn, const config::Settings& settings) {
+  using healthcheck::State;
+  if (seen_.strain != Strain::none) {
+    strain_ = {State::degraded, seen_.strain_cause, seen_.strain == Strain::refusing};
+    strained_at_ = turn.now();
+  } else if (strain_ && (seen_.role == ServiceRole::stopped ||
+                         turn.reached(strained_at_ + time_to_recover(settings.health)))) {
+    strain_.reset();
+  }
+  // Whatever a check says, a service that a look shows to be alive is not dead.
+  const bool failing = checks_.state == State::unhealthy || checks_.state == State::not_responding;
+  // Nor is it well if a look shows a strain that a check would miss.
+  const bool hidden = seen_.strain == Strain::refusing ||
+                      (seen_.strain == Strain::busy && seen_.role != ServiceRole::unknown);
+  health_ = strain_ && (failing || hidden) ? *strain_ : checks_;
+  if (!seen_.fault.empty()) health_ = {State::unhealthy, seen_.fault};
+
+  const bool behind = seen_.applied && !seen_.waits_for_readers && seen_.position &&
+                      *seen_.applied < seen_.whole.value_or(seen_.position->offset);
+  if (std::exchange(applied_, behind ? seen_.applied : std::nullopt) != applied_) applied_at_ = turn.now();
+  replay_stalled_ = behind && turn.reached(applied_at_ + settings.failover.max_delay);
+}
+
+void LocalService::arm(Turn& turn, Epoch epoch, const Lease& lease) {
+  grant_ =
+      Arm{epoch, lease.demote_at(), lease.kill_at(), lease.renewed_at() + lease.length(), lease.length()};
+  turn.emit(*grant_);
+}
+
+void LocalService::extend(Turn& turn, const Lease& lease) {
+  if (grant_ && lease.demote_at() > grant_->demote_at) arm(turn, grant_->epoch, lease);
+}
+
+Pending<ActionFinished> LocalService::look(Turn& turn) {
+  return turn.run(RunAction{.action = Action::observe});
+}
+
+Pending<ActionFinished> LocalService::demote(Turn& turn, Epoch epoch, Action how) {
+  Pending<ActionFinished> pending = turn.run(RunAction{.action = how, .epoch = epoch});
+  demotion_ = pending.id();
+  return pending;
+}
+
+std::optional<std::string> LocalService::ailment() const {
+  if (!seen_.activity.empty()) return seen_.activity;
+  if (seen_.role == ServiceRole::stopped) {
+    return seen_.has_data.value_or(true) ? "is not running" : "has no data, and no active to clone it from";
+  }
+  if (seen_.loading) return "is loading its data";
+  if (!seen_.stranded.empty()) return "must be restarted: " + seen_.stranded;
+  if (seen_.strain != Strain::none && seen_.role == ServiceRole::unknown)
+    return "cannot be asked its role: " + seen_.strain_cause;
+  // A degraded active is better than none.
+  if (healthy() || health_.state == healthcheck::State::degraded) return std::nullopt;
+  if (health_.state == healthcheck::State::initializing) return "has not passed a health check yet";
+  return "is not healthy: " + health_.detail;
+}
+
+bool LocalService::may_take_writes() const {
+  return may_be_active() && (seen_.role == ServiceRole::active || healthy());
+}
+
+}  // namespace tanist::controller

@@ -1,0 +1,2 @@
+tanist_library(step
+  USES tanist_client tanist_config tanist_healthcheck tanist_model tanist_recipes_headers tanist_wire)

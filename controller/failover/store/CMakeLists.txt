@@ -1,0 +1,1 @@
+tanist_library(store USES tanist_client tanist_model tanist_step tanist_support)

@@ -1,0 +1,2 @@
+tanist_library(guard_logic
+  USES tanist_config tanist_model tanist_recipes_headers tanist_services tanist_support)

@@ -1,0 +1,201 @@
+#include "controller/guard/process/encoding.h"
+
+#include <algorithm>
+#include <concepts>
+#include <tuple>
+#include <type_traits>
+
+#include "support/bytes.h"
+
+namespace tanist::controller {
+namespace {
+
+// Structured bindings name every field, so a field that is added and not sent fails to compile.
+#define TANIST_GUARD_FIELDS(Type, ...)                                                           \
+  template <typename T>                                                                          \
+    requires std::same_as<std::remove_const_t<T>, Type> /* NOLINT(bugprone-macro-parentheses) */ \
+  auto fields_of(T& value) {                                                                     \
+    auto& [__VA_ARGS__] = value;                                                                 \
+    return std::tie(__VA_ARGS__);                                                                \
+  }
+
+TANIST_GUARD_FIELDS(Endpoint, host, port)
+TANIST_GUARD_FIELDS(Command, argv, directory)
+TANIST_GUARD_FIELDS(config::Hooks, timeout, promote, demote, kill, follow, role, position, notify)
+TANIST_GUARD_FIELDS(config::Redis, address, unix_socket, user, password)
+TANIST_GUARD_FIELDS(config::Watchdog, mode, device)
+TANIST_GUARD_FIELDS(config::VirtualIp, address, prefix, interface)
+TANIST_GUARD_FIELDS(GuardSettings, service, state_dir, look_interval, log_level, watchdog, virtual_ip,
+                    log_format)
+TANIST_GUARD_FIELDS(Position, lineage, offset, parent, branch, generation)
+TANIST_GUARD_FIELDS(Observation, role, instance, position, has_data, upstream, replicating, loading, killable,
+                    local, closed, was_primary, activity, strain, strain_cause, fault, fingerprint, denied,
+                    never_promote, durable, keys, would_evict, applied, whole, waits_for_readers, replicas,
+                    link_error, hazards, needed_replicas, saved, hook_times, resumable, fed_by_stranger,
+                    stranded, confirmed, archived, archiving, setup, notices)
+TANIST_GUARD_FIELDS(Notice, code, text)
+TANIST_GUARD_FIELDS(ServerSetup, application_name, settings, pending_restart, lowers_limits, raises_limits,
+                    delayed, own_standby_names, commits_never_wait, waits_from_start, failover_slots, wal_dir,
+                    confirmers)
+TANIST_GUARD_FIELDS(SavedData, id, outcome, path, bytes, cause)
+TANIST_GUARD_FIELDS(HookTimes, look, demote, slowest)
+TANIST_GUARD_FIELDS(Upstream, node, address)
+TANIST_GUARD_FIELDS(Arm, epoch, demote_at, kill_at, ends_at, lease)
+TANIST_GUARD_FIELDS(Keep, node, held, successor)
+TANIST_GUARD_FIELDS(Arrangement, active, keeps, synchronous, covered, generation, archive_in_use, archived,
+                    failover_slots)
+TANIST_GUARD_FIELDS(Cloning, standby, standby_address, wal_dir)
+TANIST_GUARD_FIELDS(RunAction, id, action, epoch, upstream, arrangement, cloning)
+TANIST_GUARD_FIELDS(ActionFinished, id, ok, detail, observation)
+TANIST_GUARD_FIELDS(Observed, observation)
+TANIST_GUARD_FIELDS(LeaseLapsed, epoch)
+TANIST_GUARD_FIELDS(Progressed, id)
+TANIST_GUARD_FIELDS(Killed, epoch, warrant, cause)
+TANIST_GUARD_FIELDS(GrantEnded, epoch)
+TANIST_GUARD_FIELDS(Daemons, groups)
+TANIST_GUARD_FIELDS(Handoff, process, promotion_in_doubt)
+#undef TANIST_GUARD_FIELDS
+
+// These two have fields that no demotion needs, and that are not stored. They come second.
+template <typename T>
+  requires std::same_as<std::remove_const_t<T>, ServiceSettings>
+auto split_fields_of(T& value) {
+  auto& [cluster, node, hooks, preset, handover_timeout, address, state_dir, max_saved_bytes] = value;
+  return std::pair(std::tie(cluster, node, hooks, preset, handover_timeout, address, state_dir),
+                   std::tie(max_saved_bytes));
+}
+
+template <typename T>
+  requires std::same_as<std::remove_const_t<T>, config::Postgresql>
+auto split_fields_of(T& value) {
+  auto& [data_dir, bin_dir, config_file, port, user, password, synchronous, reclone, replication_user,
+         replication_password, sslmode, ca_file, clone_command, clone_from_standby] = value;
+  return std::pair(
+      std::tie(data_dir, bin_dir, config_file, port, user, password, synchronous, reclone),
+      std::tie(replication_user, replication_password, sslmode, ca_file, clone_command, clone_from_standby));
+}
+
+template <typename T, typename Visit>
+void each_field(T& value, bool stored, Visit visit) {
+  const auto visit_all = [&](auto&... field) { (visit(field), ...); };
+  if constexpr (requires { split_fields_of(value); }) {
+    const auto [always, unless_stored] = split_fields_of(value);
+    std::apply(visit_all, always);
+    if (!stored) std::apply(visit_all, unless_stored);
+  } else {
+    std::apply(visit_all, fields_of(value));
+  }
+}
+
+template <typename T>
+concept WireNumber = std::is_integral_v<T> || std::is_enum_v<T>;
+
+struct MessageWriter {
+  void put(WireNumber auto value) { out.i64(static_cast<std::int64_t>(value)); }
+  void put(Duration value) { put(value.count()); }
+  void put(Instant value) { put(value.time_since_epoch()); }
+  void put(const std::string& value) { out.buffer(value); }
+  void put(GuardPing /*empty*/) {}
+  void put(KillHeard /*empty*/) {}
+
+  template <typename T>
+  void put(const std::optional<T>& value) {
+    put(value.has_value());
+    if (value) put(*value);
+  }
+
+  template <typename T>
+  void put(const std::vector<T>& values) {
+    out.i32(static_cast<std::int32_t>(values.size()));
+    for (const T& value : values) put(value);
+  }
+
+  template <typename... Ts>
+  void put(const std::variant<Ts...>& value) {
+    put(value.index());
+    std::visit([this](const auto& chosen) { this->put(chosen); }, value);
+  }
+
+  template <typename T>
+    requires std::is_class_v<T>
+  void put(const T& value) {
+    each_field(value, stored, [this](const auto& field) { this->put(field); });
+  }
+
+  ByteWriter out;
+  bool stored;
+};
+
+struct MessageReader {
+  template <WireNumber T>
+  void get(T& value) {
+    value = static_cast<T>(in.i64());
+  }
+  void get(Duration& value) { value = Duration(in.i64()); }
+  void get(Instant& value) { value = Instant(Duration(in.i64())); }
+  void get(std::string& value) { value = in.buffer(); }
+  void get(GuardPing& /*empty*/) {}
+  void get(KillHeard& /*empty*/) {}
+
+  template <typename T>
+  void get(std::optional<T>& value) {
+    if (in.i64() != 0) get(value.emplace());
+  }
+
+  template <typename T>
+  void get(std::vector<T>& values) {
+    values.resize(in.count(sizeof(std::int32_t)));
+    for (T& value : values) get(value);
+  }
+
+  template <typename... Ts>
+  void get(std::variant<Ts...>& value) {
+    std::int64_t index = in.i64();
+    if (index < 0 || index >= static_cast<std::int64_t>(sizeof...(Ts))) in.fail();
+    ((index-- == 0 ? get(value.template emplace<Ts>()) : void()), ...);
+  }
+
+  template <typename T>
+    requires std::is_class_v<T>
+  void get(T& value) {
+    each_field(value, stored, [this](auto& field) { this->get(field); });
+  }
+
+  ByteReader in;
+  bool stored;
+};
+
+template <typename Message>
+std::string encode_message(const Message& message, bool stored = false) {
+  std::string bytes;
+  MessageWriter{ByteWriter(bytes), stored}.put(message);
+  return bytes;
+}
+
+template <typename Message>
+std::optional<Message> decode_message(std::string_view bytes, bool stored = false) {
+  MessageReader reader{ByteReader(bytes), stored};
+  Message message;
+  reader.get(message);
+  if (!reader.in.ok() || !reader.in.rest().empty()) return std::nullopt;
+  return message;
+}
+
+}  // namespace
+
+std::string encode(const ToGuard& message) { return encode_message(message); }
+std::string encode(const FromGuard& message) { return encode_message(message); }
+std::optional<ToGuard> decode_to_guard(std::string_view bytes) { return decode_message<ToGuard>(bytes); }
+std::optional<FromGuard> decode_from_guard(std::string_view bytes) {
+  return decode_message<FromGuard>(bytes);
+}
+
+std::string encode_stored(const GuardSettings& settings) { return encode_message(ToGuard(settings), true); }
+
+std::optional<GuardSettings> decode_stored(std::string_view bytes) {
+  const std::optional<ToGuard> message = decode_message<ToGuard>(bytes, true);
+  if (!message || !std::holds_alternative<GuardSettings>(*message)) return std::nullopt;
+  return std::get<GuardSettings>(*message);
+}
+
+}  // namespace tanist::controller

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "controller/guard/logic/protocol.h"
+
+// The bytes of the messages between a sidecar and its guard.
+namespace tanist::controller {
+
+std::string encode(const ToGuard& message);
+std::string encode(const FromGuard& message);
+std::optional<ToGuard> decode_to_guard(std::string_view bytes);
+std::optional<FromGuard> decode_from_guard(std::string_view bytes);
+
+// The stored form is the message without the settings that no demotion needs.
+std::string encode_stored(const GuardSettings& settings);
+std::optional<GuardSettings> decode_stored(std::string_view bytes);
+
+}  // namespace tanist::controller

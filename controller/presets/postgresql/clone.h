@@ -1,0 +1,17 @@
+#pragma once
+
+#include "controller/model/task.h"
+#include "controller/presets/postgresql/progress_deadline.h"
+#include "controller/presets/postgresql/source.h"
+
+// Replacing a data directory by a copy of the active's. The caller is in charge of the site.
+namespace tanist::controller::postgresql {
+
+// For a directory with no data. It tries clone_command, then a standby, and then the active. It deletes
+// nothing but what discard() or an earlier attempt has left.
+void clone(Site& site, Source& source, const Cloning& cloning, const Patience& patience);
+// Stops the server, saves its data aside, and gives that up for clone() to delete. It first tries all that
+// the clone will need, and changes nothing if any of that fails.
+void discard(Site& site, Source& source, const Headway& headway);
+
+}  // namespace tanist::controller::postgresql

@@ -1,0 +1,288 @@
+#include "controller/presets/postgresql/rejoin.h"
+
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+
+#include <absl/cleanup/cleanup.h>
+#include <fmt/core.h>
+
+#include "controller/presets/postgresql/archive.h"
+#include "controller/presets/postgresql/clone.h"
+#include "controller/presets/postgresql/held_wal.h"
+#include "controller/presets/postgresql/observer.h"
+#include "controller/presets/postgresql/reading.h"
+#include "controller/presets/postgresql/replication.h"
+#include "controller/presets/postgresql/rewind.h"
+#include "controller/presets/postgresql/shutdown.h"
+#include "controller/presets/postgresql/slots.h"
+#include "controller/presets/postgresql/start.h"
+#include "support/log.h"
+#include "support/secrets.h"
+
+namespace tanist::controller::postgresql {
+namespace {
+
+constexpr Duration kInquiryTime = 10s;
+constexpr Duration kReadingTime = 1s;
+// How long one attempt watches the server. Progress renews it.
+constexpr Duration kStreamingTime = 5s;
+constexpr Duration kLongestRestore = 1min;
+// A standby that is about to replay past the fork is better left unconnected until it has.
+constexpr Duration kReplayTime = 200ms;
+constexpr Duration kNudgeInterval = 10ms;
+constexpr Duration kHeldReplayPause = 500ms;
+// A start may find out a limit that is too low, and then a stray timeline in the archive.
+constexpr int kMostStarts = 3;
+constexpr std::int64_t kFirstRecordBytes = 40;
+constexpr std::string_view kStreaming = "PostgreSQL to stream";
+
+class Rejoining {
+ public:
+  Rejoining(Site& site, Source& source, const Cloning& cloning, const Headway& headway)
+      : site_(site),
+        source_(source),
+        cloning_(cloning),
+        headway_(headway),
+        patience_(headway.patience()),
+        theirs_(source.ancestry()),
+        session_(site) {}
+
+  void run() {
+    const absl::Cleanup done = [this] { site_.set_activity(""); };
+    if (!site_.has_data()) {
+      clone(site_, source_, cloning_, patience_);
+    } else if (is_on_twin_timeline()) {
+      throw BeyondRepair("it was promoted onto the same timeline as the active, at the same place");
+    }
+    const bool keeps_wal = site_.data.has("pg_replslot/" + slot_name(site_.node));
+    if (!runs_as_wanted()) restart();
+    patience_.until([this] { return advance(); }, kStreaming);
+    if (streams_ && (!keeps_wal || rewound_)) keep_unarchived_wal();
+  }
+
+ private:
+  // A timeline that the active never took would lead it astray, or keep it from starting.
+  [[nodiscard]] std::optional<std::int64_t> wanted_pin() const {
+    return site_.data.has(history_file(source_.timeline + 1)) ? std::optional(source_.timeline)
+                                                              : std::nullopt;
+  }
+
+  [[nodiscard]] bool runs_as_wanted() const {
+    const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
+    if (!postmaster || postmaster->status == "stopping") return false;
+    if (role_by_files(*postmaster, site_.data) == ServiceRole::active)
+      throw Failure("PostgreSQL is a primary");
+    const std::optional<std::int64_t> pinned = pinned_timeline(site_.data);
+    return !pinned || pinned == wanted_pin();
+  }
+
+  [[nodiscard]] bool has_diverged() const {
+    const WalEnd end = find_wal_end(site_, patience_);
+    return end.lsn > theirs_.leaves(end.ancestry.tip());
+  }
+
+  // Neither streaming nor pg_rewind can tell such timelines apart. Their first records differ in their times.
+  [[nodiscard]] bool is_on_twin_timeline() const {
+    const Ancestry own = known_timelines(site_.data).back();
+    const std::int64_t begin = own.tip().begin;
+    if (own.tip().id == 1 || theirs_.leaves(own.tip()) < begin + kFirstRecordBytes) return false;
+    const std::string file = "pg_wal/" + own.segment_name(begin, source_.segment_size);
+    const std::int64_t offset = begin % source_.segment_size;
+    const auto ours = [&] {
+      std::string bytes(kFirstRecordBytes, '\0');
+      std::ifstream segment(site_.data.path / file, std::ios::binary);
+      return segment.seekg(offset).read(bytes.data(), kFirstRecordBytes) ? to_hex(bytes) : "";
+    };
+    if (ours().empty()) return false;
+    const std::string theirs = source_.connection.value(
+        patience_.at_most(kInquiryTime), "SELECT encode(pg_read_binary_file($1, $2, $3, true), 'hex')",
+        {file, std::to_string(offset), std::to_string(kFirstRecordBytes)});
+    if (theirs.empty() || theirs == ours()) return false;
+    // It may only have been about to receive that record.
+    const WalEnd end = find_wal_end(site_, patience_);
+    const std::string held = ours();
+    return end.ancestry.tip() == own.tip() && end.lsn >= begin + kFirstRecordBytes && !held.empty() &&
+           held != theirs;
+  }
+
+  // Its files decide on a rewind, before it can take any WAL of the active's timeline from an archive.
+  void restart() {
+    if (++starts_ > kMostStarts)
+      throw Failure("PostgreSQL does not start, or does not stay up, and its log says why");
+    finish_shutdown(site_.data, headway_);
+    site_.data.remove(kRecoverySignal);
+    if (site_.journal.stage() != Journal::Stage::none || has_diverged()) {
+      if (std::exchange(rewound_, true)) throw Failure("its timeline still differs from the active's");
+      rewind(site_, source_, patience_);
+    }
+    adopt_histories(site_.data, source_.histories);
+    point_at(site_, source_.address);
+    start_standby(site_, wanted_pin(), patience_);
+    // A former primary starts with no upstream.
+    pointed_ = !site_.data.setting("primary_conninfo").empty();
+    checked_files_ = true;
+    began_at_ = moved_at_ = now();
+  }
+
+  void point() {
+    if (!std::exchange(pointed_, true)) point_at(site_, source_.address);
+  }
+
+  // True once it streams, or there is nothing more that we can do.
+  bool advance() {
+    const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
+    if (!postmaster || postmaster->status == "stopping") {
+      restart();
+      return false;
+    }
+    std::optional<Reading> reading;
+    try {
+      if (postmaster->ready()) reading = session_.read(patience_.at_most(kReadingTime));
+    } catch (const LoginRefused&) {
+      advance_unanswered();
+      throw;
+    } catch (const Failure&) {
+      patience_.check(kStreaming);
+    }
+    return reading ? advance_by(*reading) : advance_unanswered();
+  }
+
+  bool advance_unanswered() {
+    if (!std::exchange(checked_files_, true) && has_diverged()) restart();
+    point();
+    return now() >= moved_at_ + kStreamingTime;  // A long recovery is no failure.
+  }
+
+  bool advance_by(const Reading& reading) {
+    if (!reading.in_recovery) throw Failure("PostgreSQL is a primary");
+    streams_ = reading.upstream == source_.address;
+    if (streams_) return true;
+    if (std::exchange(applied_, reading.applied) != applied_) moved_at_ = now();
+
+    const std::int64_t fork =
+        theirs_.leaves(timeline_at(site_.data, reading.timelines, applied_, reading.segment_size).tip());
+    if (applied_ > fork || is_misled(reading)) {
+      restart();
+    } else if (!pointed_) {
+      if (checked_files_ || reading.received <= fork || now() >= began_at_ + kReplayTime) point();
+    } else if (reading.hold == Reading::Hold::none || reading.hold == Reading::Hold::awaits_wal) {
+      urge(reading);
+    } else {
+      await_replay(reading);
+    }
+    return false;
+  }
+
+  // It is making for a timeline that the active never took, and will not change course while it runs.
+  [[nodiscard]] bool is_misled(const Reading& reading) const {
+    return std::any_of(reading.timelines.begin() + 1, reading.timelines.end(), [&](const Ancestry& known) {
+      const auto theirs = source_.histories.find(known.tip().id);
+      return theirs == source_.histories.end() ||
+             Ancestry(theirs->first, theirs->second).tip() != known.tip();
+    });
+  }
+
+  // A standby asks for more WAL only when it has replayed what it has.
+  void await_replay(const Reading& reading) {
+    if (now() >= moved_at_ + kStreamingTime) {
+      site_.set_activity(fmt::format("will stream once it has replayed what it has, which {}",
+                                     reading.hold == Reading::Hold::readers  ? "queries hold up"
+                                     : reading.hold == Reading::Hold::paused ? "is paused"
+                                                                             : "is delayed"));
+    }
+    const Duration pause = std::min((now() - moved_at_) / 4, kHeldReplayPause);
+    patience_.within(pause, [] { return false; }, kStreaming);
+    held_at_ = now();
+  }
+
+  void urge(const Reading& reading) {
+    const Instant stalled_since = std::max(moved_at_, held_at_);
+    // Anything else is the replay of one long record, or a restore_command.
+    const Duration allowed = reading.hold == Reading::Hold::awaits_wal ? kStreamingTime : kLongestRestore;
+    if (now() >= stalled_since + allowed) {
+      if (reading.hold == Reading::Hold::awaits_wal &&
+          segment_holding(applied_, reading.segment_size) < source_.oldest_segment)
+        throw BeyondRepair(source_.node + " no longer has the WAL that it needs");
+      throw Failure(fmt::format("PostgreSQL does not stream from {}, and its log says why", source_.node));
+    }
+    // Between attempts it would sleep for wal_retrieve_retry_interval. Each nudge waits longer than the last.
+    if (reading.hold != Reading::Hold::awaits_wal || now() < nudge_at_) return;
+    nudge_at_ = now() + std::max(kNudgeInterval, (now() - std::max(began_at_, held_at_)) / 2);
+    signal_process(site_.data, reading.startup, SIGHUP);
+  }
+
+  void keep_unarchived_wal() {
+    try {
+      Connection& standby = session_.connection(patience_.at_most(kInquiryTime));
+      create_slot(standby, site_.node, patience_);
+      // The source's connection may have timed out during a clone.
+      Connection primary(remote_login(site_.logins()), source_.address, patience_.at_most(kInquiryTime));
+      fetch_unarchived(site_, standby, primary, patience_);
+    } catch (const Failure& failure) {
+      log::warn("This node may lack WAL that {} has yet to archive: {}.", source_.node, failure.what());
+    }
+  }
+
+  Site& site_;
+  Source& source_;
+  const Cloning& cloning_;
+  const Headway& headway_;
+  const Patience& patience_;
+  Ancestry theirs_;
+  LocalSession session_;
+  Instant began_at_ = now();
+  Instant moved_at_ = began_at_;
+  Instant held_at_;
+  Instant nudge_at_;
+  std::int64_t applied_ = 0;
+  int starts_ = 0;
+  bool checked_files_ = false;
+  bool pointed_ = false;
+  bool rewound_ = false;
+  bool streams_ = false;
+};
+
+}  // namespace
+
+void rejoin(Site& site, const Task& follow, const Headway& headway) {
+  const Patience& patience = headway.patience();
+  const Patience brief = patience.at_most(kInquiryTime);
+  Source source = ask_source(site, follow.active_node, follow.active_address, brief);
+  if (site.has_data() && site.data.control().system != source.system) {
+    throw Failure(fmt::format(
+        "{} has system identifier {} and {} has {}, so they are different databases; "
+        "`tanist reinit {} --yes` replaces this one",
+        site.settings.data_dir, site.data.control().system, source.node, source.system, site.node));
+  }
+  create_slot(source.connection, site.node, brief);
+  const auto charge = site.take_charge(patience);
+  try {
+    return Rejoining(site, source, follow.cloning, headway).run();
+  } catch (const BeyondRepair& damage) {
+    if (!site.settings.reclone) {
+      throw Failure(fmt::format(
+          "the data directory must be cloned again: {}; run `tanist reinit {} --yes`, or set service.reclone",
+          damage.what(), site.node));
+    }
+    // This fails unless the source is still a primary.
+    source.connection.query(patience.at_most(kInquiryTime), "SELECT pg_current_wal_lsn()");
+    log::warn("Replacing the data directory, as service.reclone allows: {}.", damage.what());
+  }
+  discard(site, source, headway);
+  Rejoining(site, source, follow.cloning, headway).run();
+}
+
+void revive(Site& site, const Headway& headway) {
+  const Patience& patience = headway.patience();
+  const auto charge = site.take_charge(patience);
+  const std::optional<Postmaster> earlier = find_postmaster(site.data);
+  if (!earlier || earlier->status == "stopping") {
+    finish_shutdown(site.data, headway);
+    start_standby_on_own_timeline(site, patience);
+  }
+  patience.within(
+      kStreamingTime, [&] { return running_postmaster(site.data).ready(); }, "PostgreSQL to start");
+}
+
+}  // namespace tanist::controller::postgresql

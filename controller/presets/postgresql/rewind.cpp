@@ -1,0 +1,75 @@
+#include "controller/presets/postgresql/rewind.h"
+
+#include <map>
+
+#include <absl/strings/match.h>
+
+#include "controller/presets/postgresql/activity.h"
+#include "controller/presets/postgresql/own_files.h"
+#include "controller/presets/postgresql/programs.h"
+#include "controller/presets/postgresql/salvage.h"
+#include "controller/presets/postgresql/start.h"
+#include "support/log.h"
+
+namespace tanist::controller::postgresql {
+namespace {
+
+// Ask before finish_recovery, which runs with wal_log_hints and so hides from pg_rewind that they were off.
+bool logged_its_hints(const Site& site, const Patience& patience) {
+  const std::map<std::string, std::string> printed = control_data(site, patience);
+  return printed.at("wal_log_hints setting") == "on" || printed.at("Data page checksum version") != "0";
+}
+
+void run_pg_rewind(Site& site, Source& source, Activity& activity, const Patience& patience) {
+  bool wrote = false;
+  Invocation rewinding = program(
+      site, "pg_rewind",
+      {"--target-pgdata", site.settings.data_dir, "--no-ensure-shutdown", "--progress", "--source-server"});
+  rewinding.command.argv.push_back(connect_by(rewinding, remote_login(site.logins()), source.address));
+  rewinding.on_line = [&](const std::string& line) {
+    wrote |= absl::StrContains(line, "need to copy");
+    activity.hear(line);
+  };
+  site.journal.note(Journal::Stage::writing);
+  try {
+    run(site, rewinding, patience);
+  } catch (const ProgramFailure& failure) {
+    if (!wrote) site.journal.note(Journal::Stage::prepared);
+    source.connection.query(patience, "SELECT");  // With the source gone, the fault may be its own.
+    throw BeyondRepair(failure.what());
+  }
+  if (!wrote) throw BeyondRepair("pg_rewind cannot tell its timeline from the active's");
+}
+
+}  // namespace
+
+void rewind(Site& site, Source& source, const Patience& patience) {
+  if (site.journal.stage() == Journal::Stage::writing) throw BeyondRepair("its rewind was interrupted");
+  if (!logged_its_hints(site, patience)) {
+    throw BeyondRepair("it has writes that the active lacks, made with neither wal_log_hints nor checksums");
+  }
+  Activity activity(site, "is being rewound to follow " + source.node);
+  // pg_rewind takes each side's timeline from its last checkpoint, which a promotion does not write.
+  if (to_number(source.connection.value(patience, "SELECT timeline_id FROM pg_control_checkpoint()")) !=
+      source.timeline) {
+    source.connection.query(patience, "CHECKPOINT");
+  }
+  if (site.journal.stage() == Journal::Stage::none) save_diverged_wal(site, source.ancestry(), patience);
+  site.journal.note(Journal::Stage::prepared);
+  if (site.data.control().state != Control::State::shut_down) finish_recovery(site, patience);
+
+  const OwnFiles own(site.data);
+  try {
+    own.clear_the_way();
+    run_pg_rewind(site, source, activity, patience);
+  } catch (const std::exception&) {
+    own.put_back();
+    throw;
+  }
+  own.put_back();
+  site.data.write(kStandbySignal, "");
+  site.journal.note(Journal::Stage::none);
+  log::info("The data directory is rewound to follow {}.", source.node);
+}
+
+}  // namespace tanist::controller::postgresql

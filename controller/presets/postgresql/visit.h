@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "config/settings.h"
+#include "controller/model/service_calls.h"
+#include "controller/presets/postgresql/connection.h"
+#include "controller/presets/postgresql/worker.h"
+#include "support/alarm.h"
+#include "support/mailbox.h"
+
+namespace tanist::controller::postgresql {
+
+// What the visits to one address share.
+struct Doorway {
+  std::mutex mutex;
+  KeptConnection login;
+};
+
+// Logs in at a node's address as a standby of it would have to: as the superuser, and to replicate.
+// `done` is called once, from the loop, and must destroy it.
+class Visit {
+ public:
+  Visit(asio::io_context& io, const config::Postgresql& settings, const CallService& request,
+        std::shared_ptr<Doorway> doorway, const std::function<void(Sighting)>& done);
+  ~Visit() { patience_.cancel(); }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+
+ private:
+  Patience patience_;
+  Mailbox mailbox_;
+  Alarm deadline_;
+  Worker worker_;
+};
+
+}  // namespace tanist::controller::postgresql

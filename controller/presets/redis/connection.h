@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "config/settings.h"
+#include "controller/presets/redis/reply.h"
+#include "support/asio_fwd.h"
+
+namespace tanist::controller::redis {
+
+// Its socket's path, or its host and port.
+std::string location_of(const config::Redis& login);
+// Empty when there is nothing to log in with.
+Words auth_command(const config::Redis& login);
+// As it goes over the wire.
+std::string format_command(const Words& words);
+
+// A pipelined connection that connects and logs in whenever a command finds it closed. It has no timeouts.
+// Callbacks come from the loop, never from inside a method or after destruction, which they may bring about.
+class Connection {
+ public:
+  // `on_lost` is called when the other side ends a connection on which it had served a command.
+  Connection(asio::io_context& io, config::Redis login, std::function<void()> on_lost);
+  ~Connection();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  void call(const Words& command, OnReply on_reply);
+  // Fails the commands that await a reply.
+  void close();
+  // A command that we have given up on must not reach a server that starts later.
+  void withdraw_unsent();
+  // An open connection stays open, and keeps its old login if the new one is refused.
+  void change_login(const std::string& user, const std::string& password);
+
+  [[nodiscard]] std::string name() const { return "Redis at " + location_of(login_); }
+  [[nodiscard]] const config::Redis& login() const { return login_; }
+  // Whom the next command runs as.
+  [[nodiscard]] std::string user() const;
+  // Whether the other side accepted the latest connection, whatever came of it.
+  [[nodiscard]] bool was_accepted() const;
+  // Connected and logged in. Until then, no command has left.
+  [[nodiscard]] bool ready() const;
+  [[nodiscard]] int descriptor() const;
+
+ private:
+  class Session;
+
+  asio::io_context& io_;
+  config::Redis login_;
+  std::function<void()> on_lost_;
+  std::shared_ptr<Session> session_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>(true);
+};
+
+}  // namespace tanist::controller::redis

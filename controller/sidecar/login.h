@@ -1,0 +1,20 @@
+#pragma once
+
+#include "config/settings.h"
+#include "controller/failover/store/paths.h"
+#include "coordination/client/options.h"
+
+namespace tanist::controller {
+
+// Adds what coordination.auth asks for: the login, and an ACL on each of the cluster's new znodes.
+// It adds TLS too.
+inline client::Options with_login(client::Options options, const config::Settings& settings) {
+  options.tls = settings.coordination.tls;
+  if (const auto& auth = settings.coordination.auth) {
+    options.logins = {{.credential = auth->user + ':' + auth->password}};
+    options.protected_path = Paths(settings.cluster).scope;
+  }
+  return options;
+}
+
+}  // namespace tanist::controller

@@ -1,0 +1,1 @@
+tanist_library(state USES tanist_model tanist_support)

@@ -1,0 +1,2 @@
+tanist_library(recipes_headers)
+target_include_directories(tanist_recipes_headers INTERFACE .)

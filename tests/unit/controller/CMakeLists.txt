@@ -1,1 +1,0 @@
-tanist_test(controller SOURCES state_directory_test.cpp USES tanist_controller)

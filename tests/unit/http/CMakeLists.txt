@@ -1,1 +1,0 @@
-tanist_test(http SOURCES doctor_test.cpp page_test.cpp status_server_test.cpp USES tanist_http)
