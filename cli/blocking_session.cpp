@@ -26,11 +26,11 @@ wire::Login read_login(const std::string& path) {
 }
 
 BlockingSession::BlockingSession(const client::Options& options, std::string silence)
-    : core_(coordination::detail::Core::start({.client = options, .patience = kEnsemblePatience})),
+    : core_(coordination::detail::Core::start({.client = options, .patience = kEnsembleTimeout})),
       silence_(std::move(silence)) {}
 
 wire::SessionId BlockingSession::id() {
-  if (!coordination::detail::connection(core_, kEnsemblePatience).wait()) throw std::runtime_error(silence_);
+  if (!coordination::detail::connection(core_, kEnsembleTimeout).wait()) throw std::runtime_error(silence_);
   return core_->id();
 }
 

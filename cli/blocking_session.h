@@ -9,7 +9,7 @@
 
 namespace tanist::cli {
 
-inline constexpr Duration kEnsemblePatience = 10s;
+inline constexpr Duration kEnsembleTimeout = 10s;
 
 // Reads a file of one line, USER:PASSWORD. Throws std::runtime_error.
 wire::Login read_login(const std::string& path);

@@ -44,8 +44,8 @@ Survey survey_cluster(BlockingSession& session, const controller::Paths& paths) 
     survey.znodes.push_back(path);
     if (path == paths.lock) survey.live.emplace_back("the lock");
     for (const std::string& child : reply.children) {
-      if (path == paths.members) survey.live.push_back("node " + child);
-      if (path != paths.members) unread.push_back(fmt::format("{}/{}", path, child));
+      if (path == paths.nodes) survey.live.push_back("node " + child);
+      if (path != paths.nodes) unread.push_back(fmt::format("{}/{}", path, child));
     }
     if (survey.znodes.size() + unread.size() > kMostFormattedZnodes) {
       throw std::runtime_error(fmt::format("{} holds over {} znodes, far more than Tanist makes", paths.scope,
@@ -119,7 +119,7 @@ std::size_t clear_embedded(const server::Settings& member, const config::Setting
   }
   // The session of a sidecar that crashed can run out only while its member runs.
   return clear_at({{member.client_listen.host, server->client_port()}}, settings,
-                  2 * settings.coordination.session_timeout + kEnsemblePatience);
+                  2 * settings.coordination.session_timeout + kEnsembleTimeout);
 }
 
 std::size_t clear_configured(const config::Settings& settings) {

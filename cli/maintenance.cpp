@@ -10,7 +10,7 @@ namespace {
 
 bool give_order(const config::Status& server, controller::MaintenanceRequest order) {
   order.by = invoking_user();
-  const controller::HandoverOutcome outcome = controller::post_maintenance(server, std::move(order));
+  const controller::OperatorReply outcome = controller::post_maintenance(server, std::move(order));
   fmt::print(outcome.done ? stdout : stderr, "{}{}\n",
              outcome.done ? "" : "tanist: ", log::one_line(outcome.reason));
   std::fflush(stdout);

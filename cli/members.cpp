@@ -88,7 +88,7 @@ server::VersionedRoster change_roster(BlockingSession& session, const server::Ve
   change.config_version = roster.version;
   // A member that has just been started needs a moment to catch up.
   wire::Reply reply = session.ask(change);
-  for (Duration waited{}; reply.error == wire::Error::new_config_no_quorum && waited < kEnsemblePatience;
+  for (Duration waited{}; reply.error == wire::Error::new_config_no_quorum && waited < kEnsembleTimeout;
        waited += kChangeRetryPause) {
     std::this_thread::sleep_for(kChangeRetryPause);
     reply = session.ask(change);

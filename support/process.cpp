@@ -198,7 +198,7 @@ class Process::Run : public std::enable_shared_from_this<Run> {
     if (result_) return;
     result_ = std::move(result);
     ::kill(-group_, SIGKILL);
-    give_up_at_ = Clock::now() + kKillPatience;
+    give_up_at_ = Clock::now() + kKillTimeout;
     check_gone_soon();
   }
 

@@ -17,7 +17,7 @@ namespace tanist {
 // How much of each of a child's two outputs is kept. The rest is read and dropped.
 inline constexpr std::size_t kMaxCapturedOutput = 16384;
 // How long a killed process group has to disappear before it counts as unkillable.
-inline constexpr Duration kKillPatience = 2s;
+inline constexpr Duration kKillTimeout = 2s;
 
 using Environment = std::vector<std::pair<std::string, std::string>>;
 

@@ -120,7 +120,7 @@ int run_broadcast_listen(const Ensemble& ensemble, const BroadcastRequest& reque
   daemon.run();
 
   // A handler under way may finish, unless a second signal comes.
-  daemon.require(listener.stop(std::chrono::ceil<coordination::Timeout>(request.timeout + kEnsemblePatience)),
+  daemon.require(listener.stop(std::chrono::ceil<coordination::Timeout>(request.timeout + kEnsembleTimeout)),
                  "record the last result", [&] { daemon.loop().stop(); });
   daemon.run();
   return kExitOk;

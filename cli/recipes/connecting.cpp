@@ -23,13 +23,13 @@ coordination::Options session_options(const Ensemble& ensemble) {
   using coordination::Timeout;
   return {.hosts = ensemble.hosts,
           .session_timeout = std::chrono::ceil<Timeout>(ensemble.session_timeout),
-          .patience = std::chrono::ceil<Timeout>(kEnsemblePatience),
+          .patience = std::chrono::ceil<Timeout>(kEnsembleTimeout),
           .login = ensemble.login_file.empty() ? "" : read_login(ensemble.login_file).credential,
           .tls = {ensemble.tls.ca_file, ensemble.tls.cert_file, ensemble.tls.key_file, print_tls_failure}};
 }
 
 void await_connection(coordination::Session& session, const Ensemble& ensemble) {
-  value_of(session.connected(std::chrono::ceil<coordination::Timeout>(kEnsemblePatience)).wait(),
+  value_of(session.connected(std::chrono::ceil<coordination::Timeout>(kEnsembleTimeout)).wait(),
            "connect to " + ensemble.hosts);
 }
 
@@ -54,7 +54,7 @@ void print_now(std::string_view text) {
 
 Daemon::Daemon(const Ensemble& ensemble)
     : signals_(loop_, SIGINT, SIGTERM), session_(reporting_states(session_options(ensemble))) {
-  session_.connected(std::chrono::ceil<coordination::Timeout>(kEnsemblePatience))
+  session_.connected(std::chrono::ceil<coordination::Timeout>(kEnsembleTimeout))
       .start([hosts = ensemble.hosts](const coordination::Result<>& result) {
         if (result.error() == coordination::Error::disconnected)
           log::warn("No member at {} answers with a quorum. Still trying.", hosts);

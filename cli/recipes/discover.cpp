@@ -17,27 +17,26 @@ using Instances = std::vector<coordination::Instance>;
 
 // The node whose promotion is confirmed, and the healthy standbys that follow it.
 Instances cluster_instances(const controller::Paths& paths, const std::vector<coordination::Node>& znodes) {
-  std::optional<controller::Term> term;
+  std::optional<controller::ClusterState> state;
   std::optional<controller::LockRecord> lock;
-  std::vector<controller::MemberRecord> members;
+  std::vector<controller::NodeRecord> nodes;
   for (const coordination::Node& znode : znodes) {
-    if (znode.path == paths.term) term = controller::decode<controller::Term>(znode.data);
+    if (znode.path == paths.state) state = controller::decode<controller::ClusterState>(znode.data);
     if (znode.path == paths.lock) lock = controller::decode<controller::LockRecord>(znode.data);
-    if (!znode.path.starts_with(paths.members + "/")) continue;
-    if (auto member = controller::decode<controller::MemberRecord>(znode.data))
-      members.push_back(std::move(*member));
+    if (!znode.path.starts_with(paths.nodes + "/")) continue;
+    if (auto node = controller::decode<controller::NodeRecord>(znode.data)) nodes.push_back(std::move(*node));
   }
-  const bool serving = term && lock && term->serving && term->last && term->last->holder == lock->holder;
+  const bool serving = state && lock && state->serving && state->last && state->last->holder == lock->holder;
   Instances instances;
-  for (const controller::MemberRecord& member : members) {
-    const bool active = serving && member.role == controller::Role::active && member.identity == lock->holder;
-    const bool standby = member.role == controller::Role::standby && member.following;
-    if (!active && (!standby || member.health != healthcheck::State::healthy)) continue;
-    coordination::Instance instance{.id = member.name(),
-                                    .host = member.identity.address.host,
-                                    .port = member.identity.address.port,
-                                    .metadata = {{"role", std::string(controller::role_word(member.role))}}};
-    if (active) instance.metadata["epoch"] = std::to_string(static_cast<std::int64_t>(term->epoch()));
+  for (const controller::NodeRecord& node : nodes) {
+    const bool active = serving && node.role == controller::Role::active && node.identity == lock->holder;
+    const bool standby = node.role == controller::Role::standby && node.following;
+    if (!active && (!standby || node.health != healthcheck::State::healthy)) continue;
+    coordination::Instance instance{.id = node.name(),
+                                    .host = node.identity.address.host,
+                                    .port = node.identity.address.port,
+                                    .metadata = {{"role", std::string(controller::role_word(node.role))}}};
+    if (active) instance.metadata["epoch"] = std::to_string(static_cast<std::int64_t>(state->epoch()));
     instances.insert(active ? instances.begin() : instances.end(), std::move(instance));
   }
   return instances;

@@ -135,7 +135,7 @@ int run_lock(const Ensemble& ensemble, const LockRequest& request) {
   const std::unique_ptr<TetheredJob> job = std::move(forked);
 
   const Instant began = Clock::now();
-  const Duration patience = request.timeout.value_or(0s) > 0s ? *request.timeout : kEnsemblePatience;
+  const Duration patience = request.timeout.value_or(0s) > 0s ? *request.timeout : kEnsembleTimeout;
   const auto connection = signals.await(session.connected(std::chrono::ceil<Timeout>(patience)));
   if (!connection.result) return kExitSignalled + connection.signal;
   value_of(*connection.result, "connect to " + ensemble.hosts);

@@ -52,14 +52,15 @@ std::optional<std::int64_t> parse_lag(std::string_view text) {
       std::min(std::ldexp(number, 10 * static_cast<int>(found - kUnits.begin())), kUnlimited));
 }
 
-std::optional<WebResponse> answer_balancer(const WebRequest& request, const Bulletin& bulletin, Instant now) {
-  const Status& status = bulletin.status;
+std::optional<WebResponse> answer_balancer(const WebRequest& request, const StatusSnapshot& snapshot,
+                                           Instant now) {
+  const Status& status = snapshot.status;
   const bool healthy = status.self.health == healthcheck::State::healthy;
   const auto answer = [&](bool yes) {
-    return WebResponse{yes ? 200 : 503, encode_status(status, bulletin.fencers)};
+    return WebResponse{yes ? 200 : 503, encode_status(status, snapshot.fencers)};
   };
   if (request.path == "/health") return answer(healthy);
-  if (request.path == "/liveness") return answer(now <= bulletin.live_until);
+  if (request.path == "/liveness") return answer(now <= snapshot.live_until);
   const std::optional<Audience> audience = audience_of(request);
   if (!audience) return std::nullopt;
 

@@ -14,6 +14,7 @@ namespace tanist::controller {
 std::optional<std::int64_t> parse_lag(std::string_view text);
 
 // Nothing for a request that is not for one of them.
-std::optional<WebResponse> answer_balancer(const WebRequest& request, const Bulletin& bulletin, Instant now);
+std::optional<WebResponse> answer_balancer(const WebRequest& request, const StatusSnapshot& snapshot,
+                                           Instant now);
 
 }  // namespace tanist::controller

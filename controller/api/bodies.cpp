@@ -253,7 +253,7 @@ std::optional<MaintenanceRequest> decode_maintenance_request(std::string_view bo
   return sound ? request : std::nullopt;
 }
 
-std::string encode_handover_outcome(const HandoverOutcome& outcome) {
+std::string encode_operator_reply(const OperatorReply& outcome) {
   json object = {{"done", outcome.done},
                  {"active", outcome.active.empty() ? json() : json(outcome.active)},
                  {"reason", outcome.reason}};
@@ -261,12 +261,12 @@ std::string encode_handover_outcome(const HandoverOutcome& outcome) {
   return body_text(object);
 }
 
-std::optional<HandoverOutcome> decode_handover_outcome(std::string_view body) {
+std::optional<OperatorReply> decode_operator_reply(std::string_view body) {
   return read_body(body, [](const json& object) {
-    return HandoverOutcome{.done = object.at("done").get<bool>(),
-                           .active = unless_null<std::string>(object.at("active")).value_or(""),
-                           .reason = object.at("reason").get<std::string>(),
-                           .pending = object.value("pending", false)};
+    return OperatorReply{.done = object.at("done").get<bool>(),
+                         .active = unless_null<std::string>(object.at("active")).value_or(""),
+                         .reason = object.at("reason").get<std::string>(),
+                         .pending = object.value("pending", false)};
   });
 }
 

@@ -45,7 +45,7 @@ std::string encode_maintenance_request(const MaintenanceRequest& request);
 // Nothing unless it names a node, and has no unknown key. The route tells whether it is a reinit.
 std::optional<MaintenanceRequest> decode_maintenance_request(std::string_view body);
 
-std::string encode_handover_outcome(const HandoverOutcome& outcome);
-std::optional<HandoverOutcome> decode_handover_outcome(std::string_view body);
+std::string encode_operator_reply(const OperatorReply& outcome);
+std::optional<OperatorReply> decode_operator_reply(std::string_view body);
 
 }  // namespace tanist::controller

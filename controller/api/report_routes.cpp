@@ -7,13 +7,13 @@
 
 namespace tanist::controller {
 
-ReportRoutes::ReportRoutes(asio::io_context& loop, const Surveyor::ReadBulletin& read_bulletin,
+ReportRoutes::ReportRoutes(asio::io_context& loop, const DoctorCollector::ReadSnapshot& read_snapshot,
                            const ReadMember& read_member)
-    : read_bulletin_(read_bulletin),
+    : read_snapshot_(read_snapshot),
       read_member_(read_member),
-      readers_(loop, kMaxWaitingReports, 10 * kSurveyPatience),
-      sidecars_(loop, kMaxWaitingReports, 10 * kSurveyPatience),
-      surveyor_(loop, read_bulletin, read_member) {}
+      readers_(loop, kMaxWaitingReports, 10 * kSurveyTimeout),
+      sidecars_(loop, kMaxWaitingReports, 10 * kSurveyTimeout),
+      collector_(loop, read_snapshot, read_member) {}
 
 bool ReportRoutes::serve(const WebRequest& request, const Respond& respond) {
   const std::string& path = request.path;
@@ -24,10 +24,11 @@ bool ReportRoutes::serve(const WebRequest& request, const Respond& respond) {
     respond(if_reading(request, {}));
   } else if (path == "/checkup") {
     if (const std::optional<Respond> later = sidecars_.admit(respond))
-      surveyor_.check_self([send = *later](const Checkup& checkup) { send({200, encode_checkup(checkup)}); });
+      collector_.check_self(
+          [send = *later](const Checkup& checkup) { send({200, encode_checkup(checkup)}); });
   } else if (const std::optional<Respond> later = readers_.admit(respond)) {
-    surveyor_.survey(
-        [this, path, send = *later](const Surveyor::Report& report) { send(render(path, report)); });
+    collector_.survey(
+        [this, path, send = *later](const DoctorCollector::Report& report) { send(render(path, report)); });
   }
   return true;
 }
@@ -37,11 +38,11 @@ void ReportRoutes::dismiss_all() {
   sidecars_.dismiss_all();
 }
 
-WebResponse ReportRoutes::render(const std::string& path, const Surveyor::Report& report) const {
-  if (path == "/") return status_page(*report.bulletin, report.survey, report.diagnosis, std::time(nullptr));
+WebResponse ReportRoutes::render(const std::string& path, const DoctorCollector::Report& report) const {
+  if (path == "/") return status_page(*report.snapshot, report.survey, report.diagnosis, std::time(nullptr));
   if (path == "/doctor") return {report.diagnosis.successor ? 200 : 503, encode_diagnosis(report.diagnosis)};
 
-  const std::shared_ptr<const Bulletin> latest = read_bulletin_();
+  const std::shared_ptr<const StatusSnapshot> latest = read_snapshot_();
   if (path == "/cluster")
     return {200,
             with_ensemble(encode_cluster(latest->status, latest->fencers), report.survey.ensemble.members)};

@@ -15,7 +15,7 @@ class ReportRoutes {
  public:
   using ReadMember = std::function<server::Statistics()>;
 
-  ReportRoutes(asio::io_context& loop, const Surveyor::ReadBulletin& read_bulletin,
+  ReportRoutes(asio::io_context& loop, const DoctorCollector::ReadSnapshot& read_snapshot,
                const ReadMember& read_member);
 
   // False for a request that is not for one of them.
@@ -23,13 +23,13 @@ class ReportRoutes {
   void dismiss_all();
 
  private:
-  [[nodiscard]] WebResponse render(const std::string& path, const Surveyor::Report& report) const;
+  [[nodiscard]] WebResponse render(const std::string& path, const DoctorCollector::Report& report) const;
 
-  Surveyor::ReadBulletin read_bulletin_;
+  DoctorCollector::ReadSnapshot read_snapshot_;
   ReadMember read_member_;
-  WaitingRoom readers_;
-  WaitingRoom sidecars_;  // Apart, so that readers here cannot spoil another node's verdict.
-  Surveyor surveyor_;
+  PendingRequests readers_;
+  PendingRequests sidecars_;  // Apart, so that readers here cannot spoil another node's verdict.
+  DoctorCollector collector_;
 };
 
 }  // namespace tanist::controller

@@ -15,7 +15,7 @@
 namespace tanist::controller {
 namespace {
 
-constexpr Duration kFetchPatience = 5s;
+constexpr Duration kFetchTimeout = 5s;
 constexpr std::size_t kMaxSidecarAnswer = 4 << 20;
 
 Endpoint reachable_address(const config::Status& server) {
@@ -49,14 +49,14 @@ HttpResult call_sidecar(const config::Status& server, HttpRequest request) {
 }
 
 FetchedStatus fetch_route(const config::Status& server, const std::string& route) {
-  HttpResult result = call_sidecar(server, {.target = route, .timeout = kFetchPatience});
+  HttpResult result = call_sidecar(server, {.target = route, .timeout = kFetchTimeout});
   std::optional<Status> status = decode_status(result.body);
   std::optional<std::vector<FencerReadiness>> fencers = decode_fencers(result.body);
   if (result.status != 200 || !status || !fencers) reject_answer(server, result);
   return {result.body, std::move(*status), std::move(*fencers), decode_ensemble(result.body)};
 }
 
-HandoverOutcome post_order(const config::Status& server, const std::string& route, const std::string& body) {
+OperatorReply post_order(const config::Status& server, const std::string& route, const std::string& body) {
   // A frozen sidecar still accepts connections. Find that out in seconds, before the long wait, and
   // leave it no order to carry out when it wakes.
   fetch_status(server);
@@ -64,10 +64,10 @@ HandoverOutcome post_order(const config::Status& server, const std::string& rout
                    .target = route,
                    .headers = {{"Content-Type", "application/json"}},
                    .body = body,
-                   .timeout = kHandoverPatience + kFetchPatience};
+                   .timeout = kHandoverTimeout + kFetchTimeout};
   if (!server.token.empty()) post.headers.emplace_back("Authorization", "Bearer " + server.token);
   const HttpResult result = call_sidecar(server, std::move(post));
-  const std::optional<HandoverOutcome> outcome = decode_handover_outcome(result.body);
+  const std::optional<OperatorReply> outcome = decode_operator_reply(result.body);
   if (!outcome) reject_answer(server, result);
   return *outcome;
 }
@@ -78,37 +78,37 @@ FetchedStatus fetch_status(const config::Status& server) { return fetch_route(se
 FetchedStatus fetch_cluster(const config::Status& server) { return fetch_route(server, "/cluster?ensemble"); }
 
 FetchedDiagnosis fetch_diagnosis(const config::Status& server) {
-  HttpResult result = call_sidecar(server, {.target = "/doctor", .timeout = kFetchPatience});
+  HttpResult result = call_sidecar(server, {.target = "/doctor", .timeout = kFetchTimeout});
   std::optional<Diagnosis> diagnosis = decode_diagnosis(result.body);
   if (!diagnosis) reject_answer(server, result);
   return {std::move(result.body), std::move(*diagnosis)};
 }
 
 FetchedHistory fetch_history(const config::Status& server) {
-  HttpResult result = call_sidecar(server, {.target = "/history", .timeout = kFetchPatience});
+  HttpResult result = call_sidecar(server, {.target = "/history", .timeout = kFetchTimeout});
   std::optional<std::vector<HistoryEntry>> entries = decode_history(result.body);
   if (result.status != 200 || !entries) reject_answer(server, result);
   return {std::move(result.body), std::move(*entries)};
 }
 
-HandoverOutcome post_pause(const config::Status& server, bool pause, const std::string& user) {
+OperatorReply post_pause(const config::Status& server, bool pause, const std::string& user) {
   return post_order(server, pause ? "/pause" : "/resume", encode_pause_request(user));
 }
 
-HandoverOutcome post_failover(const config::Status& server, const HandoverRequest& request) {
+OperatorReply post_failover(const config::Status& server, const HandoverRequest& request) {
   return post_order(server, "/failover", encode_handover_request(request));
 }
 
-HandoverOutcome post_maintenance(const config::Status& server, MaintenanceRequest request) {
+OperatorReply post_maintenance(const config::Status& server, MaintenanceRequest request) {
   request.id = to_hex(random_bytes(8));
   for (;;) {
-    HandoverOutcome outcome =
+    OperatorReply outcome =
         post_order(server, request.reinit ? "/reinit" : "/restart", encode_maintenance_request(request));
     if (!outcome.pending) return outcome;
   }
 }
 
-HandoverOutcome post_vouch(const config::Status& server, const std::string& node, const std::string& user) {
+OperatorReply post_vouch(const config::Status& server, const std::string& node, const std::string& user) {
   return post_order(server, "/vouch", encode_vouch_request({node, user}));
 }
 

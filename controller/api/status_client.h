@@ -43,12 +43,12 @@ FetchedStatus fetch_cluster(const config::Status& server);
 FetchedDiagnosis fetch_diagnosis(const config::Status& server);
 FetchedHistory fetch_history(const config::Status& server);
 // POST /pause or /resume. Returns once every node knows.
-HandoverOutcome post_pause(const config::Status& server, bool pause, const std::string& user);
+OperatorReply post_pause(const config::Status& server, bool pause, const std::string& user);
 // POST /failover. Returns once the new active serves or the attempt is given up.
-HandoverOutcome post_failover(const config::Status& server, const HandoverRequest& request);
+OperatorReply post_failover(const config::Status& server, const HandoverRequest& request);
 // POST /restart or /reinit. Returns once the node is back in its role, however long that takes.
-HandoverOutcome post_maintenance(const config::Status& server, MaintenanceRequest request);
+OperatorReply post_maintenance(const config::Status& server, MaintenanceRequest request);
 // POST /vouch. Returns once the confirmation is on record or is refused.
-HandoverOutcome post_vouch(const config::Status& server, const std::string& node, const std::string& user);
+OperatorReply post_vouch(const config::Status& server, const std::string& node, const std::string& user);
 
 }  // namespace tanist::controller

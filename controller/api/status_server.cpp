@@ -41,9 +41,9 @@ WebResponse history_response(const Status& status) {
   return {200, encode_history(*status.history)};
 }
 
-StatusServer::HandoverReply operator_reply(const Respond& send) {
-  return [send](const HandoverOutcome& outcome) {
-    send({outcome.done ? 200 : outcome.pending ? 202 : 409, encode_handover_outcome(outcome)});
+StatusServer::SendOperatorReply operator_reply(const Respond& send) {
+  return [send](const OperatorReply& outcome) {
+    send({outcome.done ? 200 : outcome.pending ? 202 : 409, encode_operator_reply(outcome)});
   };
 }
 
@@ -55,18 +55,18 @@ class StatusServer::Impl {
        const ReadMember& read_member)
       : settings_(settings),
         handlers_(std::move(handlers)),
-        bulletin_(
-            std::make_shared<Bulletin>(Bulletin{.settings = std::make_shared<config::Settings>(settings),
-                                                .status = starting_status(settings),
-                                                .live_until = live_until({})})),
+        snapshot_(std::make_shared<StatusSnapshot>(
+            StatusSnapshot{.settings = std::make_shared<config::Settings>(settings),
+                           .status = starting_status(settings),
+                           .live_until = live_until({})})),
         to_controller_(loop),
         listener_(own_loop_, settings.status.listen, settings.status.tls,
                   [this](const WebRequest& request, const Respond& respond) { route(request, respond); }),
-        operators_(own_loop_, kMaxWaitingPosts, kHandoverPatience),
-        fences_(own_loop_, kMaxWaitingPosts, kFencePatience),
-        pledges_(own_loop_, kMaxWaitingPosts, kFencePatience),
+        operators_(own_loop_, kMaxWaitingPosts, kHandoverTimeout),
+        fences_(own_loop_, kMaxWaitingPosts, kFenceTimeout),
+        pledges_(own_loop_, kMaxWaitingPosts, kFenceTimeout),
         reports_(
-            own_loop_, [this] { return snapshot(); }, read_member),
+            own_loop_, [this] { return latest(); }, read_member),
         thread_([this] { own_loop_.run(); }) {}
 
   // The thread never blocks, and a short answer is written as soon as it is given.
@@ -81,19 +81,19 @@ class StatusServer::Impl {
     thread_.join();
   }
 
-  void publish(Status status, Duration granted, Prospects prospects) {
-    const auto last = snapshot();
-    replace({last->settings, std::move(status), std::move(prospects), last->fencers, live_until(granted)});
+  void publish(Status status, Duration granted, FailoverForecast forecast) {
+    const auto last = latest();
+    replace({last->settings, std::move(status), std::move(forecast), last->fencers, live_until(granted)});
   }
 
   void publish_fencers(std::vector<FencerReadiness> fencers) {
-    Bulletin next = *snapshot();
+    StatusSnapshot next = *latest();
     next.fencers = std::move(fencers);
     replace(std::move(next));
   }
 
   void publish_settings(std::shared_ptr<const config::Settings> settings) {
-    Bulletin next = *snapshot();
+    StatusSnapshot next = *latest();
     next.settings = std::move(settings);
     replace(std::move(next));
   }
@@ -105,38 +105,38 @@ class StatusServer::Impl {
     return Clock::now() + std::max(granted, settings_.coordination.session_timeout);
   }
 
-  void replace(Bulletin bulletin) {
-    auto fresh = std::make_shared<const Bulletin>(std::move(bulletin));
+  void replace(StatusSnapshot snapshot) {
+    auto fresh = std::make_shared<const StatusSnapshot>(std::move(snapshot));
     const std::lock_guard lock(mutex_);
-    bulletin_.swap(fresh);
+    snapshot_.swap(fresh);
   }
 
-  std::shared_ptr<const Bulletin> snapshot() {
+  std::shared_ptr<const StatusSnapshot> latest() {
     const std::lock_guard lock(mutex_);
-    return bulletin_;
+    return snapshot_;
   }
 
   // As of the last reload.
-  std::string token() { return snapshot()->settings->status.token; }
+  std::string token() { return latest()->settings->status.token; }
 
   void route(const WebRequest& request, const Respond& respond) {
     if (request.path == "/pause" || request.path == "/resume") return set_pause(request, respond);
     if (request.path == "/restart" || request.path == "/reinit") return maintain(request, respond);
     if (request.path == "/pledge") return pledge(request, respond);
-    if (request.path == "/history") return respond(if_reading(request, history_response(snapshot()->status)));
+    if (request.path == "/history") return respond(if_reading(request, history_response(latest()->status)));
     if (request.path == "/failover" || request.path == "/fence" || request.path == "/vouch") {
       if (request.method != "POST") return respond(wrong_method("POST"));
       if (request.path == "/vouch") return vouch(request, respond);
       return request.path == "/fence" ? fence(request, respond) : hand_over(request, respond);
     }
-    const auto bulletin = snapshot();
-    if (const auto response = answer_balancer(request, *bulletin, Clock::now()))
+    const auto snapshot = latest();
+    if (const auto response = answer_balancer(request, *snapshot, Clock::now()))
       return respond(if_reading(request, *response));
     if (reports_.serve(request, respond)) return;
     if (request.path != "/status" && request.path != "/cluster")
       return respond(refusal(404, "there is no such route; try /status"));
     const auto encode_view = request.path == "/status" ? encode_status : encode_cluster;
-    respond(if_reading(request, {200, encode_view(bulletin->status, bulletin->fencers)}));
+    respond(if_reading(request, {200, encode_view(snapshot->status, snapshot->fencers)}));
   }
 
   void hand_over(const WebRequest& request, const Respond& respond) {
@@ -145,7 +145,7 @@ class StatusServer::Impl {
     if (const auto* problem = std::get_if<std::string>(&decoded)) return respond(refusal(400, *problem));
     const std::optional<Respond> later = operators_.admit(respond);
     if (!later) return;
-    const HandoverReply reply = operator_reply(*later);
+    const SendOperatorReply reply = operator_reply(*later);
     to_controller_.post([handle = handlers_.on_handover, wanted = std::get<HandoverRequest>(decoded), reply] {
       handle(wanted, reply);
     });
@@ -228,13 +228,13 @@ class StatusServer::Impl {
   const config::Settings settings_;
   const Handlers handlers_;
   std::mutex mutex_;
-  std::shared_ptr<const Bulletin> bulletin_;  // Under mutex_.
+  std::shared_ptr<const StatusSnapshot> snapshot_;  // Under mutex_.
   Mailbox to_controller_;
   asio::io_context own_loop_;
   WebListener listener_;
-  WaitingRoom operators_;
-  WaitingRoom fences_;  // Apart, so that callers with no token cannot crowd an operator out.
-  WaitingRoom pledges_;
+  PendingRequests operators_;
+  PendingRequests fences_;  // Apart, so that callers with no token cannot crowd an operator out.
+  PendingRequests pledges_;
   ReportRoutes reports_;
   std::thread thread_;
 };
@@ -245,8 +245,8 @@ StatusServer::StatusServer(asio::io_context& loop, const config::Settings& setti
 
 StatusServer::~StatusServer() = default;
 
-void StatusServer::publish(Status status, Duration granted, Prospects prospects) {
-  impl_->publish(std::move(status), granted, std::move(prospects));
+void StatusServer::publish(Status status, Duration granted, FailoverForecast forecast) {
+  impl_->publish(std::move(status), granted, std::move(forecast));
 }
 void StatusServer::publish_settings(std::shared_ptr<const config::Settings> settings) {
   impl_->publish_settings(std::move(settings));

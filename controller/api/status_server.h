@@ -21,8 +21,8 @@ namespace tanist::controller {
 // How many requests from operators, and how many to /fence or /pledge, may wait for replies, and for how
 // long.
 inline constexpr std::size_t kMaxWaitingPosts = 8;
-inline constexpr Duration kHandoverPatience = 10min;
-inline constexpr Duration kFencePatience = 1min;
+inline constexpr Duration kHandoverTimeout = 10min;
+inline constexpr Duration kFenceTimeout = 1min;
 
 // Serves the routes of docs/http.md from a thread of its own, so they answer while the loop is
 // stalled, and no client can stall the loop.
@@ -30,21 +30,21 @@ class StatusServer {
  public:
   // A reply may be kept and called later, from any thread. It does nothing the second time, or once
   // the caller or the server has gone.
-  using HandoverReply = std::function<void(const HandoverOutcome& outcome)>;
+  using SendOperatorReply = std::function<void(const OperatorReply& outcome)>;
   using FenceReply = std::function<void(FenceVerdict verdict, const std::string& detail)>;
   using PledgeReply = std::function<void(const PledgeAnswer& answer)>;
 
   // All are posted to the loop, and never run after the server's destruction.
   struct Handlers {
-    std::function<void(HandoverRequest request, HandoverReply reply)> on_handover;
+    std::function<void(HandoverRequest request, SendOperatorReply reply)> on_handover;
     // A peer wants to know that this node's service is not active. Anyone may ask, so it is no order.
     std::function<void(FenceReply reply)> on_fence;
     // An operator says that a node is down. `by` and `at` are for the record.
-    std::function<void(std::string node, std::string by, std::string at, HandoverReply reply)> on_vouch;
+    std::function<void(std::string node, std::string by, std::string at, SendOperatorReply reply)> on_vouch;
     // An operator pauses the cluster, or resumes it.
-    std::function<void(bool pause, std::string by, HandoverReply reply)> on_pause;
+    std::function<void(bool pause, std::string by, SendOperatorReply reply)> on_pause;
     // An operator has a node's server restarted, or cloned again.
-    std::function<void(MaintenanceRequest request, HandoverReply reply)> on_maintenance;
+    std::function<void(MaintenanceRequest request, SendOperatorReply reply)> on_maintenance;
     // An active in failsafe mode asks this node not to take over.
     std::function<void(PledgeRequest request, PledgeReply reply)> on_pledge;
   };
@@ -61,7 +61,7 @@ class StatusServer {
 
   // Until the first call, the node shows as starting. /liveness fails unless the next one comes within the
   // session timeout: the configured one, or `granted` if that is longer.
-  void publish(Status status, Duration granted = {}, Prospects prospects = {});
+  void publish(Status status, Duration granted = {}, FailoverForecast forecast = {});
   // After a reload, for the doctor and the token. The address stays as it was.
   void publish_settings(std::shared_ptr<const config::Settings> settings);
   void publish_fencers(std::vector<FencerReadiness> fencers);

@@ -26,21 +26,21 @@ bool needs_victim(const config::Fencer& fencer, const std::string& victim) {
   return is_kind<config::PeerFencer>(fencer);
 }
 
-bool is_failing(const Bulletin& bulletin, std::size_t place) {
-  return std::ranges::any_of(bulletin.fencers, [&](const FencerReadiness& found) {
-    return found.fencer == place && found.target == bulletin.status.active &&
+bool is_failing(const StatusSnapshot& snapshot, std::size_t place) {
+  return std::ranges::any_of(snapshot.fencers, [&](const FencerReadiness& found) {
+    return found.fencer == place && found.target == snapshot.status.active &&
            found.state == Readiness::failing;
   });
 }
 
 // How long FenceRun takes against a silent host, if only the last fencer that can work does. Absent when
 // none can.
-std::optional<Duration> longest_fencing(const Bulletin& bulletin) {
-  const std::vector<config::Fencer>& list = bulletin.settings->fencing;
-  const Duration lease_over = Lease::outlasting(bulletin.prospects.active_overrun);
+std::optional<Duration> longest_fencing(const StatusSnapshot& snapshot) {
+  const std::vector<config::Fencer>& list = snapshot.settings->fencing;
+  const Duration lease_over = Lease::outlasting(snapshot.forecast.active_overrun);
   // What the victim's sidecar is given to answer, and where the preset calls it, its service.
-  const Duration moment = bulletin.prospects.active_lease / 20;
-  const bool calls_service = config::traits_of(bulletin.settings->preset).acts_remotely;
+  const Duration moment = snapshot.forecast.active_lease / 20;
+  const bool calls_service = config::traits_of(snapshot.settings->preset).acts_remotely;
   const bool has_lease = std::ranges::any_of(list, is_kind<config::LeaseFencer>);
   std::optional<Duration> longest;
   Duration spent{};
@@ -51,26 +51,26 @@ std::optional<Duration> longest_fencing(const Bulletin& bulletin) {
     const Duration grace = std::max(lease_over - spent, moment);
     spent +=
         has_lease && is_kind<config::PeerFencer>(fencer) ? std::min(fencer.timeout, grace) : fencer.timeout;
-    if (!needs_victim(fencer, *bulletin.status.active) && !is_failing(bulletin, place)) longest = spent;
+    if (!needs_victim(fencer, *snapshot.status.active) && !is_failing(snapshot, place)) longest = spent;
   }
   return longest;
 }
 
-StepLimits limits_of(const Bulletin& bulletin) {
-  const healthcheck::Settings& health = bulletin.settings->health;
-  const config::Hooks& hooks = bulletin.settings->hooks;
+StepLimits limits_of(const StatusSnapshot& snapshot) {
+  const healthcheck::Settings& health = snapshot.settings->health;
+  const config::Hooks& hooks = snapshot.settings->hooks;
   const Duration round = std::max(health.interval, health.timeout);
-  const Prospects& prospects = bulletin.prospects;
+  const FailoverForecast& forecast = snapshot.forecast;
   // A standby is passed over once it is max_delay behind, as looks on both sides show that, and an active
   // that is cut off goes on for less than a lease.
-  const Duration exposure = bulletin.settings->failover.max_delay +
-                            2 * std::min<Duration>(health.interval, 1s) + 4 * prospects.slowest_look +
-                            prospects.own_lease;
+  const Duration exposure = snapshot.settings->failover.max_delay +
+                            2 * std::min<Duration>(health.interval, 1s) + 4 * forecast.slowest_look +
+                            forecast.own_lease;
   return {.notice = health.interval + (health.fall - 1) * round + health.timeout,
           .demote = hooks.kill ? 2 * hooks.timeout : hooks.timeout,
-          .expire = Lease::outlasting(prospects.active_lease),
-          .elect = prospects.own_lease / 2 + 3 * prospects.slowest_look,
-          .promote = hooks.timeout + prospects.own_look,
+          .expire = Lease::outlasting(forecast.active_lease),
+          .elect = forecast.own_lease / 2 + 3 * forecast.slowest_look,
+          .promote = hooks.timeout + forecast.own_look,
           .exposure = exposure};
 }
 
@@ -79,70 +79,70 @@ void add_finding(Checkup& checkup, Severity severity, const char* topic, std::st
   checkup.findings.push_back({severity, topic, checkup.node, std::string(code), std::move(text)});
 }
 
-void check_standby(Checkup& checkup, const Bulletin& bulletin) {
-  const Prospects& prospects = bulletin.prospects;
-  const NodeStatus& self = bulletin.status.self;
+void check_standby(Checkup& checkup, const StatusSnapshot& snapshot) {
+  const FailoverForecast& forecast = snapshot.forecast;
+  const NodeStatus& self = snapshot.status.self;
   const auto object = [&](const Reason& reason) {
     add_finding(checkup, Severity::problem, "standby", code_of(reason.why), sentence(reason));
   };
   // A broken link goes first, since it is the cause of most obstacles.
   const bool same =
-      prospects.weakness && prospects.obstacle && prospects.weakness->why == prospects.obstacle->why;
-  if (prospects.weakness && !same) object(*prospects.weakness);
-  if (prospects.obstacle) return object(*prospects.obstacle);
+      forecast.weakness && forecast.obstacle && forecast.weakness->why == forecast.obstacle->why;
+  if (forecast.weakness && !same) object(*forecast.weakness);
+  if (forecast.obstacle) return object(*forecast.obstacle);
   checkup.competes = true;
-  if (prospects.weakness) return;
+  if (forecast.weakness) return;
   const char* unit = checkup.counts_bytes ? " bytes" : "";
   add_finding(checkup, Severity::ok, "standby", "eligible",
               self.lag ? fmt::format("Eligible, with a lag of {0}{2} where {1}{2} is allowed.", *self.lag,
-                                     bulletin.settings->failover.max_lag, unit)
+                                     snapshot.settings->failover.max_lag, unit)
                        : "Eligible, with no position to compare.");
 }
 
 // The same faults of a standby are among its obstacles.
-void check_active(Checkup& checkup, const Bulletin& bulletin) {
-  const Prospects& prospects = bulletin.prospects;
-  if (!prospects.service.denied.empty()) {
+void check_active(Checkup& checkup, const StatusSnapshot& snapshot) {
+  const FailoverForecast& forecast = snapshot.forecast;
+  if (!forecast.service.denied.empty()) {
     add_finding(checkup, Severity::problem, "service", code_of(Why::commands_denied),
                 fmt::format("Only a kill could demote it, since it refuses what that needs: {}.",
-                            prospects.service.denied));
+                            forecast.service.denied));
   }
 }
 
-void check_service(Checkup& checkup, const Bulletin& bulletin) {
-  const Prospects& prospects = bulletin.prospects;
-  for (const std::string& hazard : prospects.service.hazards)
+void check_service(Checkup& checkup, const StatusSnapshot& snapshot) {
+  const FailoverForecast& forecast = snapshot.forecast;
+  for (const std::string& hazard : forecast.service.hazards)
     add_finding(checkup, Severity::problem, "service", "unsafe_setting", hazard);
-  for (const Notice& notice : prospects.service.notices)
+  for (const Notice& notice : forecast.service.notices)
     add_finding(checkup, Severity::warning, "service", notice.code, notice.text);
-  if (const auto& setup = prospects.service.setup; setup && !setup->pending_restart.empty()) {
+  if (const auto& setup = forecast.service.setup; setup && !setup->pending_restart.empty()) {
     add_finding(
         checkup, Severity::warning, "service", "pending_restart",
         fmt::format("These changes wait for `tanist restart`: {}.", fmt::join(setup->pending_restart, ", ")));
   }
-  if (prospects.login_refused && !prospects.address_fault.empty()) {
+  if (forecast.login_refused && !forecast.address_fault.empty()) {
     return add_finding(checkup, Severity::problem, "service", "login_refused",
-                       fmt::format("No standby could begin to follow it: {}.", prospects.address_fault));
+                       fmt::format("No standby could begin to follow it: {}.", forecast.address_fault));
   }
-  const bool told = prospects.obstacle && prospects.obstacle->detail == prospects.address_fault &&
+  const bool told = forecast.obstacle && forecast.obstacle->detail == forecast.address_fault &&
                     checkup.active != checkup.node;
-  if (prospects.address_fault.empty() || told) return;
+  if (forecast.address_fault.empty() || told) return;
   add_finding(checkup, checkup.active == checkup.node ? Severity::problem : Severity::warning, "service",
               code_of(Why::address_unreachable),
-              fmt::format("node.address does not lead to its service: {}.", prospects.address_fault));
+              fmt::format("node.address does not lead to its service: {}.", forecast.address_fault));
 }
 
 // When the lease lapses, `demote` and then `role` must end between the demotion's start and the kill.
-void check_hook_times(Checkup& checkup, const Bulletin& bulletin) {
-  const config::Hooks& hooks = bulletin.settings->hooks;
-  const HookTimes& times = bulletin.prospects.service.hook_times;
+void check_hook_times(Checkup& checkup, const StatusSnapshot& snapshot) {
+  const config::Hooks& hooks = snapshot.settings->hooks;
+  const HookTimes& times = snapshot.forecast.service.hook_times;
   const Duration role = hooks.role ? times.look / (hooks.position ? 2 : 1) : Duration::zero();
   // Until it has run, it is taken to be as slow as the others.
   const Duration like_others = hooks.role ? role : times.slowest;
   const Duration demote = !hooks.demote                     ? Duration::zero()
                           : times.demote > Duration::zero() ? times.demote
                                                             : like_others;
-  const Lease lease(bulletin.prospects.own_lease, {});
+  const Lease lease(snapshot.forecast.own_lease, {});
   const Duration allowed = lease.kill_at() - lease.demote_at();
   if (demote + role <= allowed) return;
   add_finding(
@@ -154,8 +154,8 @@ void check_hook_times(Checkup& checkup, const Bulletin& bulletin) {
           to_text(std::chrono::ceil<std::chrono::seconds>(5 * (demote + role)))));
 }
 
-void check_fencers(Checkup& checkup, const Bulletin& bulletin) {
-  for (const FencerReadiness& found : bulletin.fencers) {
+void check_fencers(Checkup& checkup, const StatusSnapshot& snapshot) {
+  for (const FencerReadiness& found : snapshot.fencers) {
     if (found.target != checkup.active) continue;
     const bool failing = found.state == Readiness::failing;
     checkup.findings.push_back({failing ? Severity::warning : Severity::ok, "fencing", checkup.node,
@@ -163,7 +163,7 @@ void check_fencers(Checkup& checkup, const Bulletin& bulletin) {
                                 fmt::format("Fencer {} ({}) is {} for {}: {}.", found.fencer, found.kind,
                                             readiness_word(found.state), found.target, found.detail)});
   }
-  if (const auto longest = longest_fencing(bulletin)) {
+  if (const auto longest = longest_fencing(snapshot)) {
     checkup.limits.fence = *longest;
     return;
   }
@@ -210,27 +210,27 @@ FileTroubles find_file_troubles(const config::Settings& settings) {
   return {std::move(broken), state_directory_trouble(settings.node.state_dir)};
 }
 
-Checkup check_up(const Bulletin& bulletin, const std::optional<FileTroubles>& files, Instant now) {
-  const Status& status = bulletin.status;
-  const auto& ensemble = bulletin.settings->coordination.ensemble;
+Checkup check_up(const StatusSnapshot& snapshot, const std::optional<FileTroubles>& files, Instant now) {
+  const Status& status = snapshot.status;
+  const auto& ensemble = snapshot.settings->coordination.ensemble;
   Checkup checkup{.cluster = status.cluster,
                   .node = status.self.node,
                   .active = status.active,
                   .reason = status.reason,
                   .reason_code = status.reason_code,
                   .member = ensemble ? ensemble->id : 0,
-                  .limits = limits_of(bulletin),
-                  .counts_bytes = !bulletin.settings->hooks.position};
-  if (now > bulletin.live_until) {
+                  .limits = limits_of(snapshot),
+                  .counts_bytes = !snapshot.settings->hooks.position};
+  if (now > snapshot.live_until) {
     add_finding(checkup, Severity::problem, "sidecar", "controller_stalled", "Its controller has stalled.");
   } else if (status.active == checkup.node) {
-    check_active(checkup, bulletin);
+    check_active(checkup, snapshot);
   } else if (status.active) {
-    check_standby(checkup, bulletin);
-    if (status.self.priority != 0) check_fencers(checkup, bulletin);
+    check_standby(checkup, snapshot);
+    if (status.self.priority != 0) check_fencers(checkup, snapshot);
   }
-  check_service(checkup, bulletin);
-  check_hook_times(checkup, bulletin);
+  check_service(checkup, snapshot);
+  check_hook_times(checkup, snapshot);
   check_files(checkup, files);
   return checkup;
 }

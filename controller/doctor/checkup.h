@@ -49,6 +49,6 @@ struct Checkup {
 };
 
 // `files` is absent when the search has not ended in time.
-Checkup check_up(const Bulletin& bulletin, const std::optional<FileTroubles>& files, Instant now);
+Checkup check_up(const StatusSnapshot& snapshot, const std::optional<FileTroubles>& files, Instant now);
 
 }  // namespace tanist::controller

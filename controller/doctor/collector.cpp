@@ -28,7 +28,7 @@ std::vector<MemberState> listed_members(const config::Coordination& coordination
 
 void FileCheck::start(const std::shared_ptr<const config::Settings>& settings, Done done) {
   waiting_.push_back(std::move(done));
-  if (waiting_.size() == 1) deadline_.after(kSurveyPatience / 2, [this] { tell(std::nullopt); });
+  if (waiting_.size() == 1) deadline_.after(kSurveyTimeout / 2, [this] { tell(std::nullopt); });
   if (searching_) return;
   try {
     std::thread([this, settings, send = mailbox_.sender()] {
@@ -48,29 +48,29 @@ void FileCheck::tell(const std::optional<FileTroubles>& troubles) {
   for (const Done& done : std::exchange(waiting_, {})) done(troubles);
 }
 
-Surveyor::Surveyor(asio::io_context& loop, ReadBulletin read_bulletin,
-                   std::function<server::Statistics()> read_member)
+DoctorCollector::DoctorCollector(asio::io_context& loop, ReadSnapshot read_snapshot,
+                                 std::function<server::Statistics()> read_member)
     : loop_(loop),
-      read_bulletin_(std::move(read_bulletin)),
+      read_snapshot_(std::move(read_snapshot)),
       read_member_(std::move(read_member)),
       file_check_(loop),
       alarm_(loop) {}
 
-void Surveyor::check_self(std::function<void(const Checkup&)> done) {
-  file_check_.start(read_bulletin_()->settings, [this, done = std::move(done)](const auto& troubles) {
-    done(check_up(*read_bulletin_(), troubles, Clock::now()));
+void DoctorCollector::check_self(std::function<void(const Checkup&)> done) {
+  file_check_.start(read_snapshot_()->settings, [this, done = std::move(done)](const auto& troubles) {
+    done(check_up(*read_snapshot_(), troubles, Clock::now()));
   });
 }
 
-void Surveyor::survey(Done done) {
+void DoctorCollector::survey(Done done) {
   waiting_.push_back(std::move(done));
   if (waiting_.size() == 1) alarm_.at(started_at_ + kSurveySpacing, [this] { start(); });
 }
 
-void Surveyor::start() {
-  report_ = {.bulletin = read_bulletin_()};
+void DoctorCollector::start() {
+  report_ = {.snapshot = read_snapshot_()};
   started_at_ = Clock::now();
-  alarm_.after(kSurveyPatience, [this] { finish(); });
+  alarm_.after(kSurveyTimeout, [this] { finish(); });
   unanswered_ = 1;
   // Its own deadline comes first, so this never calls into a later survey.
   check_self([this](const Checkup& own) {
@@ -78,14 +78,14 @@ void Surveyor::start() {
     heard();
   });
   ask_members();
-  const Status& status = report_.bulletin->status;
+  const Status& status = report_.snapshot->status;
   for (const NodeStatus& node : status.nodes) {
     if (node.node != status.self.node) ask_node(node);
   }
 }
 
-void Surveyor::ask_members() {
-  const config::Coordination& coordination = report_.bulletin->settings->coordination;
+void DoctorCollector::ask_members() {
+  const config::Coordination& coordination = report_.snapshot->settings->coordination;
   EnsembleState& ensemble = report_.survey.ensemble;
   ensemble.members = listed_members(coordination);
   for (MemberState& member : ensemble.members) {
@@ -104,19 +104,19 @@ void Surveyor::ask_members() {
   }
 }
 
-void Surveyor::ask_node(const NodeStatus& node) {
+void DoctorCollector::ask_node(const NodeStatus& node) {
   const auto note_silence = [this, &node](const std::string& cause) {
     report_.survey.silences[node.node] = fmt::format("{}: {}", to_text(node.status), cause);
   };
-  note_silence("no answer within " + to_text(kSurveyPatience));
+  note_silence("no answer within " + to_text(kSurveyTimeout));
   ++unanswered_;
   const HttpRequest request{.address = node.status,
                             .target = "/checkup",
                             .max_body = kLargestCheckup,
-                            .credentials = report_.bulletin->settings->status.tls.for_calls()};
+                            .credentials = report_.snapshot->settings->status.tls.for_calls()};
   calls_.emplace_back(loop_, request, [this, &node, note_silence](const HttpResult& result) {
     const std::optional<Checkup> checkup = decode_checkup(result.body);
-    if (checkup && checkup->node == node.node && checkup->cluster == report_.bulletin->status.cluster) {
+    if (checkup && checkup->node == node.node && checkup->cluster == report_.snapshot->status.cluster) {
       report_.survey.checkups[node.node] = *checkup;
     } else {
       note_silence(result.failure ? result.failure->cause
@@ -126,14 +126,14 @@ void Surveyor::ask_node(const NodeStatus& node) {
   });
 }
 
-void Surveyor::heard() {
+void DoctorCollector::heard() {
   if (--unanswered_ == 0) alarm_.after(0s, [this] { finish(); });
 }
 
-void Surveyor::finish() {
+void DoctorCollector::finish() {
   probes_.clear();
   calls_.clear();
-  report_.diagnosis = diagnose(*report_.bulletin, report_.survey, started_at_);
+  report_.diagnosis = diagnose(*report_.snapshot, report_.survey, started_at_);
   for (const Done& done : std::exchange(waiting_, {})) done(report_);
 }
 

@@ -16,7 +16,7 @@
 
 namespace tanist::controller {
 
-inline constexpr Duration kSurveyPatience = 1s;
+inline constexpr Duration kSurveyTimeout = 1s;
 
 // Looks at the hooks' programs and the state directory on a thread that may hang. Callers share the search
 // that is under way.
@@ -40,19 +40,19 @@ class FileCheck {
 
 // Asks every node for its checkup and every member for its mode, and never blocks the loop. Callers share
 // the survey that is under way, and surveys are spaced out, so no caller can make us flood the others.
-class Surveyor {
+class DoctorCollector {
  public:
   struct Report {
-    std::shared_ptr<const Bulletin> bulletin;  // What the diagnosis goes by.
+    std::shared_ptr<const StatusSnapshot> snapshot;  // What the diagnosis goes by.
     Survey survey;
     Diagnosis diagnosis;
   };
-  using ReadBulletin = std::function<std::shared_ptr<const Bulletin>()>;
+  using ReadSnapshot = std::function<std::shared_ptr<const StatusSnapshot>()>;
   using Done = std::function<void(const Report& report)>;
 
   // `read_member` is empty when this process has no ensemble member.
-  Surveyor(asio::io_context& loop, ReadBulletin read_bulletin,
-           std::function<server::Statistics()> read_member);
+  DoctorCollector(asio::io_context& loop, ReadSnapshot read_snapshot,
+                  std::function<server::Statistics()> read_member);
 
   // Both call back from the loop, within about kSurveyPatience.
   void check_self(std::function<void(const Checkup& checkup)> done);
@@ -66,7 +66,7 @@ class Surveyor {
   void finish();
 
   asio::io_context& loop_;
-  ReadBulletin read_bulletin_;
+  ReadSnapshot read_snapshot_;
   std::function<server::Statistics()> read_member_;
   FileCheck file_check_;
   std::vector<Done> waiting_;

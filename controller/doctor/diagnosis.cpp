@@ -20,11 +20,11 @@ std::string loss_text(const Loss& loss) {
 
 class Examination {
  public:
-  Examination(const Bulletin& bulletin, const Survey& survey)
-      : bulletin_(bulletin), status_(bulletin.status), survey_(survey) {}
+  Examination(const StatusSnapshot& snapshot, const Survey& survey)
+      : snapshot_(snapshot), status_(snapshot.status), survey_(survey) {}
 
   Diagnosis conclude(Instant now) && {
-    const bool stalled = now > bulletin_.live_until;
+    const bool stalled = now > snapshot_.live_until;
     if (stalled)
       add(Severity::problem, "sidecar", status_.self.node, "controller_stalled",
           "Its controller has stalled.");
@@ -110,14 +110,14 @@ class Examination {
     } else {
       add(Severity::problem, "active", *status_.active, kSilent, silence_of(*status_.active));
     }
-    for (const std::string& writer : bulletin_.prospects.writers)
+    for (const std::string& writer : snapshot_.forecast.writers)
       add(Severity::problem, "standby", writer, code_of(Why::other_service_active),
           "Its service may be taking writes, so nobody would be promoted.");
 
     const std::size_t first = result_.findings.size();
-    for (const std::string& standby : bulletin_.prospects.succession) judge_standby(standby);
+    for (const std::string& standby : snapshot_.forecast.succession) judge_standby(standby);
     if (!able_.empty()) forgive_from(first);
-    if (bulletin_.prospects.succession.empty())
+    if (snapshot_.forecast.succession.empty())
       add(Severity::problem, "standby", "", "no_standby", "There is no standby.");
     note_absences();
   }
@@ -146,7 +146,7 @@ class Examination {
   }
 
   void note_absences() {
-    for (const std::string& node : bulletin_.prospects.absent) {
+    for (const std::string& node : snapshot_.forecast.absent) {
       if (node != status_.active)
         add(Severity::warning, "standby", node, "node_absent", "It has no session with the ensemble.");
     }
@@ -163,7 +163,7 @@ class Examination {
     if (status_.paused) return;
     add(Severity::ok, "limits", "", "within_limits",
         fmt::format("Not paused. Promotions in the last minute: {} of {} allowed.",
-                    bulletin_.prospects.recent_failovers, bulletin_.settings->failover.max_per_minute));
+                    snapshot_.forecast.recent_failovers, snapshot_.settings->failover.max_per_minute));
   }
 
   // Positions move, so any of the able standbys may be the one.
@@ -189,14 +189,14 @@ class Examination {
     const Checkup& active = *checkup_of(*status_.active);
     Loss& loss = result_.loss;
     loss = {.lag = status_of(*result_.successor).lag, .unit = active.counts_bytes ? "bytes" : ""};
-    if (bulletin_.prospects.synchronous) {
+    if (snapshot_.forecast.synchronous) {
       loss.window = Duration::zero();
     } else if (loss.lag && active.limits.exposure > Duration::zero()) {
       loss.window = active.limits.exposure;
     }
   }
 
-  const Bulletin& bulletin_;
+  const StatusSnapshot& snapshot_;
   const Status& status_;
   const Survey& survey_;
   Diagnosis result_;
@@ -218,8 +218,8 @@ Duration Diagnosis::worst_outage() const {
   return worst;
 }
 
-Diagnosis diagnose(const Bulletin& bulletin, const Survey& survey, Instant now) {
-  return Examination(bulletin, survey).conclude(now);
+Diagnosis diagnose(const StatusSnapshot& snapshot, const Survey& survey, Instant now) {
+  return Examination(snapshot, survey).conclude(now);
 }
 
 }  // namespace tanist::controller

@@ -48,6 +48,6 @@ struct Diagnosis {
   [[nodiscard]] Duration worst_outage() const;
 };
 
-Diagnosis diagnose(const Bulletin& bulletin, const Survey& survey, Instant now);
+Diagnosis diagnose(const StatusSnapshot& snapshot, const Survey& survey, Instant now);
 
 }  // namespace tanist::controller

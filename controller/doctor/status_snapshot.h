@@ -11,10 +11,10 @@
 namespace tanist::controller {
 
 // All that the controller's loop has published for other threads to read.
-struct Bulletin {
+struct StatusSnapshot {
   std::shared_ptr<const config::Settings> settings;
   Status status;
-  Prospects prospects;
+  FailoverForecast forecast;
   std::vector<FencerReadiness> fencers;
   Instant live_until;  // After that, the loop has stalled and the rest is out of date.
 };

@@ -15,97 +15,98 @@ bool is_failed_promotion(Why why) { return why == Why::promote_failed || why == 
 }  // namespace
 
 Failover::Failover(std::shared_ptr<const config::Settings> settings, Identity identity,
-                   std::optional<Memory> memory)
-    : context_(std::move(settings), std::move(identity), std::move(memory)) {}
+                   std::optional<PersistedState> persisted)
+    : facts_(std::move(settings), std::move(identity), std::move(persisted)) {}
 
 Decision Failover::step(Instant now, const Event& event, std::time_t date) {
   if (exited_) return {};
-  Turn& turn = context_.turn;
-  if (const char* phase = timed_phase()) count_time(tenure_->writer().change(), phase, now - turn.now());
-  turn.begin(now, date);
+  Step& step = facts_.step;
+  if (const char* phase = timed_phase()) count_time(lock_holder_->writer().change(), phase, now - step.now());
+  step.begin(now, date);
   absorb(event);
-  context_.view.advance(turn);
-  context_.recall();
-  context_.probes.collect(turn);
-  context_.promotions.watch(now, context_.view.history());
+  facts_.view.advance(step);
+  facts_.recall();
+  facts_.probes.collect(step);
+  facts_.promotions.watch(now, facts_.view.cluster_state());
   assess_service();
-  if (tenure_) tenure_->collect(turn);
+  if (lock_holder_) lock_holder_->collect(step);
 
   for (;;) {
     describe_self();
     std::optional<Phase> next = std::visit([this](auto& phase) { return advance(phase); }, phase_);
     if (!next) break;
     phase_ = std::move(*next);
-    if (std::holds_alternative<Standby>(phase_)) tenure_.reset();
+    if (std::holds_alternative<Standby>(phase_)) lock_holder_.reset();
   }
 
   extend_grant();
-  const auto* reign = std::get_if<Reign>(&phase_);
-  steward_.advance(context_, reign != nullptr && reign->serving() ? &*tenure_ : nullptr);
-  peers_.advance(context_, tenure_ && !tenure_->ended() ? &*tenure_ : nullptr);
-  operators_.advance(context_);
-  pauses_.advance(context_);
-  maintenance_requests_.advance(context_);
-  maintenance_.advance(context_, follower_);
-  strays_.advance(context_);
+  const auto* active_phase = std::get_if<ActivePhase>(&phase_);
+  replication_.advance(facts_, active_phase != nullptr && active_phase->serving() ? &*lock_holder_ : nullptr);
+  peers_.advance(facts_, lock_holder_ && !lock_holder_->ended() ? &*lock_holder_ : nullptr);
+  operators_.advance(facts_);
+  pauses_.advance(facts_);
+  maintenance_requests_.advance(facts_);
+  maintenance_.advance(facts_, reconciler_);
+  strays_.advance(facts_);
   describe_self();
-  // Before the tenure's write, so that the others see a node's state no later than what it did.
-  const bool was_registered = registration_.since().has_value();
-  if (context_.service.known()) registration_.advance(turn, context_.view, context_.self);
-  if (!was_registered && registration_.since()) turn.reached(now + 1ns);  // The phase has yet to hear of it.
-  if (tenure_) {
-    tenure_->send(turn);
-    if (!tenure_->ended()) turn.reached(tenure_->lease().demote_at());
+  // Before the claim's write, so that the others see a node's state no later than what it did.
+  const bool was_registered = presence_.since().has_value();
+  if (facts_.service.known()) presence_.advance(step, facts_.view, facts_.self);
+  if (!was_registered && presence_.since())
+    step.due_or_wake_at(now + 1ns);  // The phase has yet to hear of it.
+  if (lock_holder_) {
+    lock_holder_->send(step);
+    if (!lock_holder_->ended()) step.due_or_wake_at(lock_holder_->lease().demote_at());
   }
-  context_.chronicle.advance(turn, context_.view);
-  turn.reached(now + context_.lease_length() / 4);  // Keeps the published status fresh.
-  return turn.end();
+  facts_.history_log.advance(step, facts_.view);
+  step.due_or_wake_at(now + facts_.lease_length() / 4);  // Keeps the published status fresh.
+  return step.end();
 }
 
 void Failover::absorb(const Event& event) {
-  Turn& turn = context_.turn;
-  const Paths& paths = context_.view.paths;
+  Step& step = facts_.step;
+  const Paths& paths = facts_.view.paths;
   std::visit(
       Overloaded{
           [](const Tick&) {},
           [&](const client::SessionStatus& status) {
-            context_.view.on_session(turn, status);
-            if (context_.view.connected()) context_.chronicle.on_connected();
+            facts_.view.on_session(step, status);
+            if (facts_.view.connected()) facts_.history_log.on_connected();
           },
-          [&](const EnsembleReplied& answer) { turn.deliver(answer); },
-          [&](const FencerFinished& answer) { turn.deliver(answer); },
+          [&](const EnsembleReplied& answer) { step.deliver(answer); },
+          [&](const FencerFinished& answer) { step.deliver(answer); },
           [&](const ActionFinished& answer) {
-            context_.service.on(answer);
-            turn.deliver(answer);
+            facts_.service.on(answer);
+            step.deliver(answer);
           },
           [&](const wire::WatchEvent& change) {
-            context_.view.on_watch(change);
-            context_.chronicle.on_watch(change);
-            if (tenure_ && change.path == paths.lock) tenure_->doubt();
+            facts_.view.on_watch(change);
+            facts_.history_log.on_watch(change);
+            if (lock_holder_ && change.path == paths.lock) lock_holder_->recheck_ownership();
             if (change.path == paths.vouch || change.path == paths.handover || change.path == paths.pause)
               back_off_.reset();
           },
-          [&](const HealthChanged& change) { context_.service.on(change); },
-          [&](const Observed& report) { context_.service.on(report); },
+          [&](const HealthChanged& change) { facts_.service.on(change); },
+          [&](const Observed& report) { facts_.service.on(report); },
           [&](const LeaseLapsed& lapse) {
             const bool current =
-                std::holds_alternative<Reign>(phase_) && context_.service.armed_for(lapse.epoch);
-            if (current) tenure_->end("the guard saw the lease run out");
+                std::holds_alternative<ActivePhase>(phase_) && facts_.service.armed_for(lapse.epoch);
+            if (current) lock_holder_->end("the guard saw the lease run out");
           },
-          [&](const Progressed& report) { context_.service.on(turn.now(), report); },
-          [&](const Killed& killed) { record_kill(context_, killed); },
-          [&](const ServiceAnswered& answer) { turn.deliver(answer); },
-          [&](const PeerAsked& asked) { peers_.add(context_, asked); },
-          [&](const HandoverAsked& asked) { operators_.add(context_, asked); },
-          [&](const VouchAsked& asked) { operators_.add(context_, asked); },
-          [&](const PauseAsked& asked) { pauses_.add(context_, asked); },
-          [&](const MaintenanceAsked& asked) { maintenance_requests_.add(context_, asked); },
+          [&](const Progressed& report) { facts_.service.on(step.now(), report); },
+          [&](const Killed& killed) { record_kill(facts_, killed); },
+          [&](const ServiceAnswered& answer) { step.deliver(answer); },
+          [&](const PeerAsked& asked) { peers_.add(facts_, asked); },
+          [&](const HandoverAsked& asked) { operators_.add(facts_, asked); },
+          [&](const VouchAsked& asked) { operators_.add(facts_, asked); },
+          [&](const PauseAsked& asked) { pauses_.add(facts_, asked); },
+          [&](const MaintenanceAsked& asked) { maintenance_requests_.add(facts_, asked); },
           [&](const PledgeAsked& asked) {
-            turn.emit(AnswerPledge{asked.id, give_pledge(context_, asked.request, tenure_.has_value())});
+            step.emit(AnswerPledge{asked.id, give_pledge(facts_, asked.request, lock_holder_.has_value())});
           },
-          [&](const PledgeAnswered& answer) { turn.deliver(answer); },
+          [&](const PledgeAnswered& answer) { step.deliver(answer); },
           [&](const Reloaded& reload) {
-            context_.settings = reload.settings;
+            facts_.settings = reload.settings;
             failed_promotion_.reset();
           },
           [&](const StopAsked&) { stopping_ = true; },
@@ -115,35 +116,35 @@ void Failover::absorb(const Event& event) {
 
 // What the latest event says of the service, its address and its data.
 void Failover::assess_service() {
-  MemberRecord& self = context_.self;
-  LocalService& service = context_.service;
-  service.assess(context_.turn, *context_.settings);
+  NodeRecord& self = facts_.self;
+  LocalService& service = facts_.service;
+  service.assess(facts_.step, *facts_.settings);
   const Observation& seen = service.seen();
-  const std::optional<Position>& recorded = context_.history().position;
-  std::optional<Position>& position = context_.position;
+  const std::optional<Position>& recorded = facts_.cluster_state().position;
+  std::optional<Position>& position = facts_.position;
   position = seen.position;
   if (position && last_position_ && recorded) position = traced(*position, *last_position_, *recorded);
   if (position) last_position_ = position;
-  if (recorded) delay_.sample(context_.turn.now(), *recorded, context_.settings->failover.max_delay);
+  if (recorded) delay_.sample(facts_.step.now(), *recorded, facts_.settings->failover.max_delay);
 
   self.health = service.health().state;
   self.service = seen.role;
   self.instance = service.instance();
-  reachability_.advance(context_);
+  reachability_.advance(facts_);
   self.local = seen.local;
-  self.fingerprint = context_.address.state == AddressState::proved ? service.fingerprint() : "";
-  context_.service_doubt = doubt_about_service(context_);
-  self.apart = context_.service_doubt || doubt_about_data(context_);
+  self.fingerprint = facts_.address.state == AddressState::proved ? service.fingerprint() : "";
+  facts_.service_doubt = doubt_about_service(facts_);
+  self.apart = facts_.service_doubt || doubt_about_data(facts_);
 
   static const Observation kNothing;
-  const Observation& ours = context_.service_doubt ? kNothing : seen;
+  const Observation& ours = facts_.service_doubt ? kNothing : seen;
   self.service = ours.role;
   const bool delayed = ours.setup && ours.setup->delayed;
-  self.priority = ours.never_promote || delayed ? 0 : context_.settings->node.priority;
-  self.tells_position = context_.settings->preset || context_.settings->hooks.position;
-  self.position = context_.service_doubt ? std::nullopt : position;
+  self.priority = ours.never_promote || delayed ? 0 : facts_.settings->node.priority;
+  self.tells_position = facts_.settings->preset || facts_.settings->hooks.position;
+  self.position = facts_.service_doubt ? std::nullopt : position;
   // A server that the preset runs always has a position, once it can tell what it holds.
-  const bool unread = ours.has_data == true && !ours.position && context_.traits().runs_server;
+  const bool unread = ours.has_data == true && !ours.position && facts_.traits().runs_server;
   self.has_data = unread ? std::nullopt : ours.has_data;
   self.replicating = ours.replicating;
   self.has_upstream = ours.upstream || ours.fed_by_stranger;
@@ -151,10 +152,10 @@ void Failover::assess_service() {
   self.was_primary = ours.was_primary;
   self.durable = ours.durable;
   self.keys = ours.keys;
-  context_.key_count.compare(context_.history(), context_.view.term.seen_at(), self,
-                             context_.settings->failover.max_delay);
-  self.hazardous = !ours.hazards.empty() || context_.would_lack_replicas();
-  self.applied = context_.traits().runs_server ? ours.applied : std::nullopt;
+  facts_.key_count.compare(facts_.cluster_state(), facts_.view.state.seen_at(), self,
+                           facts_.settings->failover.max_delay);
+  self.hazardous = !ours.hazards.empty() || facts_.would_lack_replicas();
+  self.applied = facts_.traits().runs_server ? ours.applied : std::nullopt;
   self.resumable = ours.resumable;
   self.archived = ours.archived;
   self.archiving = ours.archiving;
@@ -166,226 +167,227 @@ void Failover::assess_service() {
 
 // What the phase, too, may have changed.
 void Failover::describe_self() {
-  MemberRecord& self = context_.self;
-  const LocalService& service = context_.service;
-  const Breadcrumb* active = context_.active();
-  const bool ours = !context_.service_doubt;
-  const std::optional<Reason> unfit = unfitness(context_);
-  self.lease = context_.lease_length();
+  NodeRecord& self = facts_.self;
+  const LocalService& service = facts_.service;
+  const Breadcrumb* active = facts_.active();
+  const bool ours = !facts_.service_doubt;
+  const std::optional<Reason> unfit = unfitness(facts_);
+  self.lease = facts_.lease_length();
   self.role = role();
   self.obstacle = unfit ? code_of(unfit->why) : "";
-  self.willing = !unfit && !stopping_ && (!at_fault_ || back_off_.over(context_.turn));
-  self.rate_limited = is_rate_limited(context_);
-  self.following = !tenure_ && !self.apart && active != nullptr && follower_.follows(context_, *active);
-  self.paused = context_.view.paused();
+  self.can_promote = !unfit && !stopping_ && (!at_fault_ || back_off_.over(facts_.step));
+  self.rate_limited = is_rate_limited(facts_);
+  self.following = !lock_holder_ && !self.apart && active != nullptr && reconciler_.follows(facts_, *active);
+  self.paused = facts_.view.paused();
   self.may_take_writes = ours && service.may_take_writes();
   self.demoted = ours && (!service.may_be_active() || service.seems_dead());
   self.stuck = service.demotion_failure() && !service.seems_dead();
 }
 
 std::optional<Failover::Phase> Failover::advance(Standby& /*phase*/) {
-  const ClusterView& view = context_.view;
-  const std::optional<Reason>& obstacle = registration_.obstacle();
-  if (context_.service.known()) follower_.advance(context_, registration_.since().has_value());
-  if (registration_.since()) poll_answerer_.advance(context_);
+  const ClusterView& view = facts_.view;
+  const std::optional<Reason>& obstacle = presence_.obstacle();
+  if (facts_.service.known()) reconciler_.advance(facts_, presence_.since().has_value());
+  if (presence_.since()) poll_answerer_.advance(facts_);
   if (drop_orphan_lock()) return std::nullopt;
   if (stopping_ || (obstacle && obstacle->why == Why::twin_refused)) {
     leave();
     return std::nullopt;
   }
-  if (!context_.service.known() || context_.service.demoting()) return std::nullopt;
+  if (!facts_.service.known() || facts_.service.demoting()) return std::nullopt;
 
   if (!view.connected()) {
     // An election in the ensemble is not worth a line.
     const bool first = view.link_changed_at() == Instant::min();
-    if (first || context_.turn.reached(view.link_changed_at() + context_.lease_length() / 2)) {
-      context_.explain({Why::no_ensemble});
+    if (first || facts_.step.due_or_wake_at(view.link_changed_at() + facts_.lease_length() / 2)) {
+      facts_.explain({Why::no_ensemble});
     }
   } else if (view.refusal() || obstacle) {
-    context_.explain(view.refusal() ? *view.refusal() : *obstacle);
-  } else if (view.settled() && registration_.since()) {
+    facts_.explain(view.refusal() ? *view.refusal() : *obstacle);
+  } else if (view.settled() && presence_.since()) {
     return compete();
   }
   return std::nullopt;
 }
 
-// A lock that is this session's with no tenure behind it: the lease ran out while the session lived
+// A lock that is this session's with no claim behind it: the lease ran out while the session lived
 // on, or the reply to a claim or a release was lost. The breadcrumb stays, so dropping it is safe.
 bool Failover::drop_orphan_lock() {
-  const ClusterView& view = context_.view;
+  const ClusterView& view = facts_.view;
   if (const auto reply = orphan_removal_.take();
       reply && reply->error != wire::Error::ok && view.connected()) {
-    back_off_.failed(context_.turn.now());
+    back_off_.failed(facts_.step.now());
   }
   if (!view.settled() || !view.lock.exists() || view.lock.stat().ephemeral_owner != view.session().id)
     return false;
   if (stopping_) return false;  // Closing the session drops it.
-  if (!orphan_removal_ && back_off_.over(context_.turn)) {
-    orphan_removal_ = context_.turn.ask(
-        wire::Multi{{wire::Check{view.paths.term, view.term.stat().version}, wire::Delete{view.paths.lock}}});
+  if (!orphan_removal_ && back_off_.over(facts_.step)) {
+    orphan_removal_ = facts_.step.ask(wire::Multi{
+        {wire::Check{view.paths.state, view.state.stat().version}, wire::Delete{view.paths.lock}}});
   }
   return true;
 }
 
 std::optional<Failover::Phase> Failover::compete() {
-  const ClusterView& view = context_.view;
-  const std::optional<Reason> hindrance = candidacy_.hindrance(context_, *registration_.since());
-  const bool stray = context_.service.may_be_active() && !context_.cluster_is_new();
-  if (stray && context_.service.demotion_failure()) return std::nullopt;
-  if (hindrance && hindrance->why == Why::other_is_taking_over && view.active() != nullptr) {
+  const ClusterView& view = facts_.view;
+  const std::optional<Reason> blocker = claim_policy_.blocker(facts_, *presence_.since());
+  const bool stray = facts_.service.may_be_active() && !facts_.cluster_is_new();
+  if (stray && facts_.service.demotion_failure()) return std::nullopt;
+  if (blocker && blocker->why == Why::other_is_taking_over && view.active() != nullptr) {
     stand_by(*view.active());
     return std::nullopt;
   }
   // While nodes take turns at a fence that fails, each keeps saying so.
-  const Breadcrumb* victim = context_.unfenced();
-  const bool in_turn = !hindrance || hindrance->why == Why::other_is_taking_over ||
-                       hindrance->why == Why::deferring || hindrance->why == Why::awaiting_members;
-  const bool blocked = in_turn && context_.reason.why == Why::cannot_fence && victim != nullptr &&
-                       context_.reason.subject == victim->holder.node;
+  const Breadcrumb* victim = facts_.unfenced();
+  const bool in_turn = !blocker || blocker->why == Why::other_is_taking_over ||
+                       blocker->why == Why::deferring || blocker->why == Why::awaiting_members;
+  const bool blocked = in_turn && facts_.reason.why == Why::cannot_fence && victim != nullptr &&
+                       facts_.reason.subject == victim->holder.node;
   const bool resting = is_resting();
-  if (hindrance && !blocked && !resting) context_.explain(*hindrance);
-  if (hindrance || resting || stray) return std::nullopt;
+  if (blocker && !blocked && !resting) facts_.explain(*blocker);
+  if (blocker || resting || stray) return std::nullopt;
 
   const std::optional<LockRecord>& silent = view.lock.record();
   const Reason claim = view.lock.exists()
                            ? Reason{Why::claiming_silent_lock, silent ? silent->holder.node : "its holder"}
                            : Reason{Why::claiming_free_lock};
-  blocked ? context_.turn.announce(claim) : context_.explain(claim);
+  blocked ? facts_.step.announce(claim) : facts_.explain(claim);
 
-  const Term& found = context_.history();
-  Takeover takeover(context_, found.successor == passed_to_ && !found.drained ? passed_to_ : "");
-  TermWriter writer(found, fmt::format("{}.{}", context_.self.identity.process, ++claims_));
-  note_claim(context_, writer.change());
+  const ClusterState& found = facts_.cluster_state();
+  TakeoverPhase takeover(facts_, found.successor == passed_to_ && !found.drained ? passed_to_ : "");
+  ClusterStateWriter writer(found, fmt::format("{}.{}", facts_.self.identity.process, ++claims_));
+  note_claim(facts_, writer.change());
   takeover.poll_with_claim(writer);
-  tenure_.emplace(context_.turn, view, LockRecord{context_.self.identity, context_.lease_length()},
-                  std::move(writer));
+  lock_holder_.emplace(facts_.step, view, LockRecord{facts_.self.identity, facts_.lease_length()},
+                       std::move(writer));
   return takeover;
 }
 
 // A node that was passed the lock has no more reason to wait: whoever passed it has done the fencing.
 bool Failover::is_resting() {
-  if (back_off_.over(context_.turn)) at_fault_ = false;
-  const Term& history = context_.history();
-  const bool invited = history.successor == context_.self.name() && !at_fault_;
-  if (invited && std::exchange(invited_by_, history.tenure) != history.tenure) back_off_.reset();
-  return !back_off_.over(context_.turn);
+  if (back_off_.over(facts_.step)) at_fault_ = false;
+  const ClusterState& state = facts_.cluster_state();
+  const bool invited = state.successor == facts_.self.name() && !at_fault_;
+  if (invited && std::exchange(invited_by_, state.claim_id) != state.claim_id) back_off_.reset();
+  return !back_off_.over(facts_.step);
 }
 
 void Failover::stand_by(const Breadcrumb& active) {
   back_off_.reset();
   passed_to_.clear();
-  context_.explain(follower_.standing(context_, active));
+  facts_.explain(reconciler_.status_reason(facts_, active));
 }
 
-std::optional<Failover::Phase> Failover::advance(Takeover& phase) {
-  if (tenure_->ended()) {
-    phase.cancel(context_);
-    if (tenure_->won()) context_.explain({.why = Why::lease_lost, .detail = *tenure_->ended()});
+std::optional<Failover::Phase> Failover::advance(TakeoverPhase& phase) {
+  if (lock_holder_->ended()) {
+    phase.cancel(facts_);
+    if (lock_holder_->won()) facts_.explain({.why = Why::lease_lost, .detail = *lock_holder_->ended()});
     // Losing the race changes the view. Any other failure would repeat at once.
-    const bool unchanged = context_.view.settled() && !context_.view.lock.exists();
-    if (!tenure_->won() && unchanged) back_off_.failed(context_.turn.now());
+    const bool unchanged = facts_.view.settled() && !facts_.view.lock.exists();
+    if (!lock_holder_->won() && unchanged) back_off_.failed(facts_.step.now());
     return Standby{};
   }
-  if (!tenure_->won()) return std::nullopt;
-  if (!context_.cluster_is_new()) follower_.advance(context_, true);
+  if (!lock_holder_->won()) return std::nullopt;
+  if (!facts_.cluster_is_new()) reconciler_.advance(facts_, true);
 
-  const std::optional<Takeover::Outcome> outcome =
-      stopping_ ? Takeover::Outcome{Takeover::Verdict::give_up, {Why::stopping}}
-                : phase.advance(context_, *tenure_);
+  const std::optional<TakeoverPhase::Outcome> outcome =
+      stopping_ ? TakeoverPhase::Outcome{TakeoverPhase::Verdict::give_up, {Why::stopping}}
+                : phase.advance(facts_, *lock_holder_);
   if (!outcome) return std::nullopt;
-  phase.cancel(context_);
+  phase.cancel(facts_);
   switch (outcome->verdict) {
-    case Takeover::Verdict::promote:
-    case Takeover::Verdict::adopt:
-      follower_.forget();
-      return Reign(context_, *tenure_, outcome->verdict == Takeover::Verdict::adopt);
-    case Takeover::Verdict::pass_on:
-      context_.explain(outcome->reason);
+    case TakeoverPhase::Verdict::promote:
+    case TakeoverPhase::Verdict::adopt:
+      reconciler_.forget();
+      return ActivePhase(facts_, *lock_holder_, outcome->verdict == TakeoverPhase::Verdict::adopt);
+    case TakeoverPhase::Verdict::pass_on:
+      facts_.explain(outcome->reason);
       passed_to_ = outcome->successor;
-      tenure_->writer().pass_to(passed_to_);
+      lock_holder_->writer().pass_to(passed_to_);
       break;
-    case Takeover::Verdict::give_up:
-      suffer(outcome->reason);
+    case TakeoverPhase::Verdict::give_up:
+      back_off_after(outcome->reason);
       break;
   }
   return release();
 }
 
-std::optional<Failover::Phase> Failover::advance(Reign& phase) {
-  const std::optional<Reign::End> end =
-      tenure_->ended() ? Reign::End{{.why = Why::lease_lost, .detail = *tenure_->ended()}}
-                       : phase.advance(context_, *tenure_, stopping_);
+std::optional<Failover::Phase> Failover::advance(ActivePhase& phase) {
+  const std::optional<ActivePhase::End> end =
+      lock_holder_->ended() ? ActivePhase::End{{.why = Why::lease_lost, .detail = *lock_holder_->ended()}}
+                            : phase.advance(facts_, *lock_holder_, stopping_);
   if (!end) {
     if (!phase.serving()) return std::nullopt;
     back_off_.reset();
     failed_promotion_.reset();
     return std::nullopt;
   }
-  is_failed_promotion(end->reason.why) ? suffer(end->reason) : context_.explain(end->reason);
+  is_failed_promotion(end->reason.why) ? back_off_after(end->reason) : facts_.explain(end->reason);
   note_departure(*end);
-  if (!context_.service.may_be_active()) {  // It ended before the promotion.
-    tenure_->writer().mark_demoted(std::nullopt, "", false);
-    return tenure_->ended() ? Phase(Standby{}) : release();
+  if (!facts_.service.may_be_active()) {  // It ended before the promotion.
+    lock_holder_->writer().mark_demoted(std::nullopt, "", false);
+    return lock_holder_->ended() ? Phase(Standby{}) : release();
   }
-  return Demotion(context_, *tenure_, *end);
+  return DemotionPhase(facts_, *lock_holder_, *end);
 }
 
-std::optional<Failover::Phase> Failover::advance(Demotion& phase) {
-  const std::optional<ActionFinished> finished = phase.advance(context_, *tenure_, stopping_);
+std::optional<Failover::Phase> Failover::advance(DemotionPhase& phase) {
+  const std::optional<ActionFinished> finished = phase.advance(facts_, *lock_holder_, stopping_);
   if (!finished) return std::nullopt;
-  if (!finished->ok) suffer({.why = Why::demote_failed, .detail = finished->detail});
-  if (tenure_->ended()) return Standby{};
+  if (!finished->ok) back_off_after({.why = Why::demote_failed, .detail = finished->detail});
+  if (lock_holder_->ended()) return Standby{};
 
-  const Reign::End& end = phase.end();
+  const ActivePhase::End& end = phase.end();
   if (finished->ok) {
-    context_.turn.announce({Why::released});
+    facts_.step.announce({Why::released});
     // What a service tells after a restart, or after another hand has moved it, is not its last as the
     // active.
     const bool intact = end.reason.why != Why::service_restarted && end.reason.why != Why::role_drifted &&
                         end.reason.why != Why::service_stopped;
-    tenure_->writer().mark_demoted(intact ? finished->observation.position : std::nullopt, end.successor,
-                                   end.lossless);
-    if (!end.successor.empty() && end.successor != context_.self.name())
-      linger_until_ = context_.turn.now() + context_.lease_length();
-  } else if (!context_.service.seems_dead()) {
-    tenure_->writer().mark_stuck();
+    lock_holder_->writer().mark_demoted(intact ? finished->observation.position : std::nullopt, end.successor,
+                                        end.lossless);
+    if (!end.successor.empty() && end.successor != facts_.self.name())
+      linger_until_ = facts_.step.now() + facts_.lease_length();
+  } else if (!facts_.service.seems_dead()) {
+    lock_holder_->writer().mark_stuck();
   }
   return release();
 }
 
 std::optional<Failover::Phase> Failover::advance(Releasing& /*phase*/) {
-  if (!tenure_->ended()) return std::nullopt;
+  if (!lock_holder_->ended()) return std::nullopt;
   return Standby{};
 }
 
 Failover::Phase Failover::release() {
-  tenure_->release();
+  lock_holder_->release();
   return Releasing{};
 }
 
-void Failover::suffer(Reason setback) {
+void Failover::back_off_after(Reason setback) {
   at_fault_ = is_failed_promotion(setback.why) || setback.why == Why::demote_failed;
   if (is_failed_promotion(setback.why)) {
     failed_promotion_ = setback;
-    failed_promotion_at_ = context_.turn.now();
+    failed_promotion_at_ = facts_.step.now();
   }
-  back_off_.failed(context_.turn.now());
-  context_.turn.announce(setback);
-  context_.reason = std::move(setback);
+  back_off_.failed(facts_.step.now());
+  facts_.step.announce(setback);
+  facts_.reason = std::move(setback);
 }
 
 // Grants go on through a demotion that we chose, so that it has its hook's full timeout.
 void Failover::extend_grant() {
-  const bool reigning = std::holds_alternative<Reign>(phase_) || std::holds_alternative<Demotion>(phase_);
-  if (reigning && !tenure_->ended()) context_.service.extend(context_.turn, tenure_->lease());
+  const bool leading =
+      std::holds_alternative<ActivePhase>(phase_) || std::holds_alternative<DemotionPhase>(phase_);
+  if (leading && !lock_holder_->ended()) facts_.service.extend(facts_.step, lock_holder_->lease());
 }
 
 // The ensemble member in this process stops with it, so a successor is given time to take over first.
 void Failover::leave() {
-  const bool succeeded = context_.view.settled() && context_.view.active() != nullptr && !follower_.busy();
-  if (context_.service.demoting() || (!succeeded && !context_.turn.reached(linger_until_))) return;
-  context_.explain(stopping_ ? Reason{Why::stopping} : *registration_.obstacle());
-  context_.turn.emit(Exit{stopping_ && !context_.service.armed()});
+  const bool succeeded = facts_.view.settled() && facts_.view.active() != nullptr && !reconciler_.busy();
+  if (facts_.service.demoting() || (!succeeded && !facts_.step.due_or_wake_at(linger_until_))) return;
+  facts_.explain(stopping_ ? Reason{Why::stopping} : *presence_.obstacle());
+  facts_.step.emit(Exit{stopping_ && !facts_.service.armed()});
   exited_ = true;
 }
 

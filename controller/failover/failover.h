@@ -31,24 +31,25 @@ namespace tanist::controller {
 // Chooses this node's role. It reads no clock and never waits: a slow effect comes back as an
 // event, so the end of the lease is heard even in the middle of a promotion.
 //
-//   Standby -> Takeover -> Reign -> Demotion -> Releasing -> Standby
+//   Standby -> TakeoverPhase -> ActivePhase -> DemotionPhase -> Releasing -> Standby
 //
-// A Takeover that gives up goes straight to Releasing. When the tenure ends, Reign goes to Demotion
-// and the other phases to Standby.
+// A TakeoverPhase that gives up goes straight to Releasing. When the claim ends, ActivePhase goes to
+// DemotionPhase and the other phases to Standby.
 class Failover {
  public:
-  Failover(std::shared_ptr<const config::Settings> settings, Identity identity, std::optional<Memory> memory);
+  Failover(std::shared_ptr<const config::Settings> settings, Identity identity,
+           std::optional<PersistedState> persisted);
 
   // `date` only goes into records.
   [[nodiscard]] Decision step(Instant now, const Event& event, std::time_t date = 0);
   [[nodiscard]] Status status() const;
-  [[nodiscard]] Prospects prospects() const;
-  [[nodiscard]] const Reason& reason() const { return context_.reason; }
+  [[nodiscard]] FailoverForecast forecast() const;
+  [[nodiscard]] const Reason& reason() const { return facts_.reason; }
 
  private:
   struct Standby {};
   struct Releasing {};
-  using Phase = std::variant<Standby, Takeover, Reign, Demotion, Releasing>;
+  using Phase = std::variant<Standby, TakeoverPhase, ActivePhase, DemotionPhase, Releasing>;
 
   void absorb(const Event& event);
   void assess_service();
@@ -58,13 +59,13 @@ class Failover {
   [[nodiscard]] Role role() const;
   // The part of a change of active that is under way here, or null.
   [[nodiscard]] const char* timed_phase() const;
-  void note_departure(const Reign::End& end);
+  void note_departure(const ActivePhase::End& end);
 
   // Each returns the next phase, if it is time for one.
   std::optional<Phase> advance(Standby& phase);
-  std::optional<Phase> advance(Takeover& phase);
-  std::optional<Phase> advance(Reign& phase);
-  std::optional<Phase> advance(Demotion& phase);
+  std::optional<Phase> advance(TakeoverPhase& phase);
+  std::optional<Phase> advance(ActivePhase& phase);
+  std::optional<Phase> advance(DemotionPhase& phase);
   std::optional<Phase> advance(Releasing& phase);
 
   void stand_by(const Breadcrumb& active);
@@ -72,27 +73,27 @@ class Failover {
   bool is_resting();
   bool drop_orphan_lock();
   Phase release();
-  void suffer(Reason setback);
+  void back_off_after(Reason setback);
   void extend_grant();
   void leave();
 
-  Context context_;
-  Registration registration_;
+  Facts facts_;
+  NodePresence presence_;
   Reachability reachability_;
   DelayMeter delay_;
-  Follower follower_;
-  Steward steward_;
+  StandbyReconciler reconciler_;
+  ReplicationManager replication_;
   PollAnswerer poll_answerer_;
-  Candidacy candidacy_;
-  PeerDesk peers_;
-  OperatorDesk operators_;
-  PauseDesk pauses_;
+  ClaimPolicy claim_policy_;
+  FenceQueryHandler peers_;
+  HandoverRequests operators_;
+  PauseRequests pauses_;
   MaintenanceRequests maintenance_requests_;
-  Maintenance maintenance_;
+  MaintenanceRunner maintenance_;
   StrayWatch strays_;
 
   Phase phase_;
-  std::optional<Tenure> tenure_;  // Set in every phase but Standby.
+  std::optional<LockHolder> lock_holder_;  // Set in every phase but Standby.
   std::uint64_t claims_ = 0;
   std::string passed_to_;
   std::optional<Position> last_position_;  // The latest that this node published.
@@ -101,7 +102,7 @@ class Failover {
   bool at_fault_ = false;  // The back-off is for a failure of the service here, so it cannot be chosen.
   std::optional<Reason> failed_promotion_;  // Until one succeeds, a reload, or a long while.
   Instant failed_promotion_at_;
-  std::string invited_by_;  // The last tenure that named this node as its successor.
+  std::string invited_by_;  // The last claim that named this node as its successor.
 
   bool stopping_ = false;
   bool exited_ = false;

@@ -7,33 +7,34 @@
 namespace tanist::controller {
 namespace {
 
-ServerStatus describe_server(const Context& context, const MemberRecord& member, const NodeStatus& node) {
-  ServerStatus server{.replayed = member.applied};
-  if (member.position) server.timeline = member.position->generation;
-  if (node.lag && member.applied) server.replay_lag = *node.lag + shortfall(*member.applied, *node.position);
-  if (!member.setup) return server;
-  server.delayed = member.setup->delayed;
-  server.pending_restart = member.setup->pending_restart;
-  const std::string& active = context.history().last_active;
-  const MemberRecord* primary = active == context.self.name() ? &context.self : context.view.member(active);
-  server.synchronous = member.following && primary != nullptr && primary->setup &&
-                       std::ranges::count(primary->setup->confirmers, member.setup->application_name) > 0;
+ServerStatus describe_server(const Facts& facts, const NodeRecord& node, const NodeStatus& status) {
+  ServerStatus server{.replayed = node.applied};
+  if (node.position) server.timeline = node.position->generation;
+  if (status.lag && node.applied)
+    server.replay_lag = *status.lag + shortfall(*node.applied, *status.position);
+  if (!node.setup) return server;
+  server.delayed = node.setup->delayed;
+  server.pending_restart = node.setup->pending_restart;
+  const std::string& active = facts.cluster_state().last_active;
+  const NodeRecord* primary = active == facts.self.name() ? &facts.self : facts.view.node(active);
+  server.synchronous = node.following && primary != nullptr && primary->setup &&
+                       std::ranges::count(primary->setup->confirmers, node.setup->application_name) > 0;
   return server;
 }
 
-NodeStatus describe_node(const Context& context, const MemberRecord& member, const Term& history) {
-  NodeStatus node{.node = member.name(),
-                  .address = member.identity.address,
-                  .status = member.identity.status,
-                  .role = member.role,
-                  .health = member.health,
-                  .priority = member.priority,
-                  .following = member.following};
-  if (member.position) node.position = member.position->offset;
-  const std::optional<std::int64_t> held = member.apart ? std::nullopt : share_of(history, member.position);
-  if (member.role != Role::active && held) node.lag = shortfall(*held, history.position->offset);
-  if (context.traits().runs_server) node.server = describe_server(context, member, node);
-  return node;
+NodeStatus describe_node(const Facts& facts, const NodeRecord& node, const ClusterState& state) {
+  NodeStatus status{.node = node.name(),
+                    .address = node.identity.address,
+                    .status = node.identity.status,
+                    .role = node.role,
+                    .health = node.health,
+                    .priority = node.priority,
+                    .following = node.following};
+  if (node.position) status.position = node.position->offset;
+  const std::optional<std::int64_t> held = node.apart ? std::nullopt : share_of(state, node.position);
+  if (node.role != Role::active && held) status.lag = shortfall(*held, state.position->offset);
+  if (facts.traits().runs_server) status.server = describe_server(facts, node, status);
+  return status;
 }
 
 }  // namespace
@@ -42,32 +43,33 @@ Role Failover::role() const {
   return std::visit(
       Overloaded{
           [&](const Standby&) {
-            if (context_.service.demoting()) return Role::demoting;
+            if (facts_.service.demoting()) return Role::demoting;
             if (stopping_) return Role::stopping;
-            const bool unsure = context_.service.may_take_writes() || !context_.service.known();
-            if (unsure && context_.service.demotion_failure()) return Role::demoting;
+            const bool unsure = facts_.service.may_take_writes() || !facts_.service.known();
+            if (unsure && facts_.service.demotion_failure()) return Role::demoting;
             return unsure ? Role::starting : Role::standby;
           },
-          [](const Takeover& takeover) { return takeover.fencing() ? Role::fencing : Role::electing; },
-          [](const Reign& reign) { return reign.role(); },
-          [](const Demotion&) { return Role::demoting; },
+          [](const TakeoverPhase& takeover) { return takeover.fencing() ? Role::fencing : Role::electing; },
+          [](const ActivePhase& active_phase) { return active_phase.role(); },
+          [](const DemotionPhase&) { return Role::demoting; },
           [](const Releasing&) { return Role::electing; },
       },
       phase_);
 }
 
 const char* Failover::timed_phase() const {
-  if (const auto* takeover = std::get_if<Takeover>(&phase_)) {
-    if (!tenure_->won()) return "claim";
+  if (const auto* takeover = std::get_if<TakeoverPhase>(&phase_)) {
+    if (!lock_holder_->won()) return "claim";
     return takeover->fencing() ? "fence" : "elect";
   }
-  if (const auto* reign = std::get_if<Reign>(&phase_); reign != nullptr && !reign->serving())
-    return reign->role() == Role::draining ? "drain" : "promote";
-  return std::holds_alternative<Demotion>(phase_) ? "demote" : nullptr;
+  if (const auto* active_phase = std::get_if<ActivePhase>(&phase_);
+      active_phase != nullptr && !active_phase->serving())
+    return active_phase->role() == Role::draining ? "drain" : "promote";
+  return std::holds_alternative<DemotionPhase>(phase_) ? "demote" : nullptr;
 }
 
-void Failover::note_departure(const Reign::End& end) {
-  HistoryEntry& change = tenure_->writer().change();
+void Failover::note_departure(const ActivePhase::End& end) {
+  HistoryEntry& change = lock_holder_->writer().change();
   if (end.origin) note_cause(change, end.origin->why, cause_of(*end.origin));
   if (end.reason.why == Why::handing_over && !end.origin) {
     note_cause(change, stopping_ ? Why::stopping : Why::handing_over,
@@ -76,43 +78,45 @@ void Failover::note_departure(const Reign::End& end) {
   }
   note_cause(change, end.reason.why, cause_of(end.reason));
   if (end.reason.why != Why::role_drifted) return;
-  context_.record(end.reason,
-                  {.kind = "drift", .epoch = tenure_->term().epoch(), .from = context_.self.name()});
+  facts_.record(end.reason,
+                {.kind = "drift", .epoch = lock_holder_->state().epoch(), .from = facts_.self.name()});
 }
 
 Status Failover::status() const {
-  const ClusterView& view = context_.view;
-  const Term& history = tenure_ && tenure_->won() ? tenure_->term() : view.history();
-  const Instant now = context_.turn.now();
-  Status status{.cluster = context_.settings->cluster,
-                .self = describe_node(context_, context_.self, history),
-                .reason = sentence(context_.reason),
-                .epoch = std::max(history.epoch(), context_.history().epoch()),
+  const ClusterView& view = facts_.view;
+  const ClusterState& state =
+      lock_holder_ && lock_holder_->won() ? lock_holder_->state() : view.cluster_state();
+  const Instant now = facts_.step.now();
+  Status status{.cluster = facts_.settings->cluster,
+                .self = describe_node(facts_, facts_.self, state),
+                .reason = sentence(facts_.reason),
+                .epoch = std::max(state.epoch(), facts_.cluster_state().epoch()),
                 .connected = view.connected(),
                 .paused = view.paused(),
-                .history = context_.chronicle.entries(),
-                .reason_code = std::string(code_of(context_.reason.why))};
-  if (!context_.reason.awaited.empty()) status.awaited = context_.reason.awaited;
+                .history = facts_.history_log.entries(),
+                .reason_code = std::string(code_of(facts_.reason.why))};
+  if (!facts_.reason.awaited.empty()) status.awaited = facts_.reason.awaited;
 
   // Cut off for a lease, we can no longer tell who is active.
   const bool informed =
-      view.connected() || now < context_.pledged_until() ||
-      (view.link_changed_at() != Instant::min() && now < view.link_changed_at() + context_.lease_length());
-  const Breadcrumb* active = context_.active();
-  if (const auto* reign = std::get_if<Reign>(&phase_); reign != nullptr && reign->serving()) {
-    status.active = context_.self.name();
-    status.active_until = tenure_->lease().demote_at();
-  } else if (informed && active != nullptr && active->holder.node != context_.self.name()) {
+      view.connected() || now < facts_.pledged_until() ||
+      (view.link_changed_at() != Instant::min() && now < view.link_changed_at() + facts_.lease_length());
+  const Breadcrumb* active = facts_.active();
+  if (const auto* active_phase = std::get_if<ActivePhase>(&phase_);
+      active_phase != nullptr && active_phase->serving()) {
+    status.active = facts_.self.name();
+    status.active_until = lock_holder_->lease().demote_at();
+  } else if (informed && active != nullptr && active->holder.node != facts_.self.name()) {
     status.active = active->holder.node;
-    if (context_.self.following && !context_.service.ailment())
-      status.standby_until = now + context_.lease_length();
+    if (facts_.self.following && !facts_.service.why_not_serving())
+      status.standby_until = now + facts_.lease_length();
   }
 
-  for (const MemberRecord* other : context_.others())
-    status.nodes.push_back(describe_node(context_, *other, history));
+  for (const NodeRecord* other : facts_.others())
+    status.nodes.push_back(describe_node(facts_, *other, state));
   status.nodes.push_back(status.self);
   std::ranges::sort(status.nodes, {}, &NodeStatus::node);
-  status.differing_settings = setting_differences(context_.view.members());
+  status.differing_settings = setting_differences(facts_.view.nodes());
   return status;
 }
 

@@ -47,9 +47,10 @@ std::string string_field(const json& message, const char* name) {
 
 json pledge_fields(const PledgeQuestion& question) {
   const PledgeRequest& request = question.request;
-  return {{"cluster", question.cluster}, {"node", request.node},     {"address", to_text(request.address)},
-          {"home", request.home},        {"active", request.active}, {"tenure", request.tenure},
-          {"epoch", request.epoch},      {"nonce", question.nonce}};
+  return {
+      {"cluster", question.cluster},     {"node", request.node},     {"address", to_text(request.address)},
+      {"home", request.installation_id}, {"active", request.active}, {"tenure", request.claim_id},
+      {"epoch", request.epoch},          {"nonce", question.nonce}};
 }
 
 // `purpose` keeps a question's signature from passing for its answer's.

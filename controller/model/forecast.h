@@ -12,11 +12,11 @@
 namespace tanist::controller {
 
 // What this node would do if the active were lost now, by the rules of a real election.
-struct Prospects {
+struct FailoverForecast {
   std::optional<Reason> obstacle;       // Why it would not go for the lock.
   std::optional<Reason> weakness;       // Why it would, and yet is not to be relied on.
   std::vector<std::string> succession;  // All but the active, in the order in which they would.
-  std::vector<std::string> absent;      // On the roster, with no session.
+  std::vector<std::string> absent;      // On the list of known nodes, with no session.
   std::vector<std::string> writers;     // Not active, yet may take writes, which blocks every promotion.
   std::size_t recent_failovers = 0;     // Those that count against the rate limit.
   Duration own_lease{};

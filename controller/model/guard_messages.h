@@ -41,10 +41,11 @@ enum class Action {
   relieve,  // The mild remedy for a busy service, such as ending a script that has written nothing.
   save,     // Begins to copy the data aside. Looks show an activity until Observation::saved is new.
   // A preset that runs its server also starts it to follow or detach, and it alone is asked for these:
-  prepare,    // Does what it can of a drain's work while writes go on.
-  tend,       // Succeeds once the arrangement is in force, and a synchronous standby holds all from before.
-  shut_down,  // Cleanly. Whoever needs it next starts it again.
-  discard,    // Saves the data aside and deletes it, provided that the upstream can be cloned.
+  prepare,                // Does what it can of a drain's work while writes go on.
+  configure_replication,  // Succeeds once the replication config is in force, and a synchronous standby holds
+                          // all from before.
+  shut_down,              // Cleanly. Whoever needs it next starts it again.
+  discard,                // Saves the data aside and deletes it, provided that the upstream can be cloned.
 };
 
 struct Upstream {
@@ -58,7 +59,7 @@ struct RunAction {
   Action action{};
   Epoch epoch{};
   std::optional<Upstream> upstream;  // For follow and discard.
-  Arrangement arrangement;           // For promote and tend.
+  ReplicationConfig replication;     // For promote and tend.
   Cloning cloning;                   // For follow.
 };
 

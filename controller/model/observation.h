@@ -104,9 +104,9 @@ struct Observation {
   bool loading = false;              // It is reading its data in, so the rest may be incomplete.
   bool killable = false;             // Whether the guard has a way to kill it, or a watchdog runs.
   bool local = false;                // The preset has proved that its process runs on this host.
-  bool closed = false;       // The demote hook has failed, and node.address then refused a connection.
-  bool was_primary = false;  // We found a stopped primary and started it as a standby, which it still is.
-  std::string activity;      // Slow work on its data, as a predicate: "is being cloned from a (40% done)".
+  bool port_refused = false;  // The demote hook has failed, and node.address then refused a connection.
+  bool was_primary = false;   // We found a stopped primary and started it as a standby, which it still is.
+  std::string activity;       // Slow work on its data, as a predicate: "is being cloned from a (40% done)".
   Strain strain{};
   std::string strain_cause;  // As a clause: "a script is running".
   // Why it cannot serve clients from this host, though it may answer: "the virtual IP's interface is down".

@@ -12,10 +12,10 @@ struct PledgeRequest {
   // Who is asked, so that another sidecar at the same address cannot answer for it.
   std::string node;
   Endpoint address;
-  std::string home;
+  std::string installation_id;
   // Who asks.
   std::string active;
-  std::string tenure;
+  std::string claim_id;
   Epoch epoch{};
 };
 

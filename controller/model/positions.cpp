@@ -16,13 +16,13 @@ std::optional<std::int64_t> shared_offset(const Position& position, const Positi
   return std::nullopt;
 }
 
-std::optional<std::int64_t> share_of(const Term& term, const std::optional<Position>& position) {
-  if (!position || !term.position) return std::nullopt;
-  if (const auto shared = shared_offset(*position, *term.position)) return shared;
-  for (const Ancestor& ancestor : term.ancestors) {
+std::optional<std::int64_t> share_of(const ClusterState& state, const std::optional<Position>& position) {
+  if (!position || !state.position) return std::nullopt;
+  if (const auto shared = shared_offset(*position, *state.position)) return shared;
+  for (const Ancestor& ancestor : state.ancestors) {
     if (ancestor.lineage == position->lineage) return std::min(position->offset, ancestor.end);
   }
-  for (const Ancestor& ancestor : term.ancestors) {
+  for (const Ancestor& ancestor : state.ancestors) {
     if (ancestor.lineage == position->parent) return std::min(position->branch, ancestor.end);
   }
   return std::nullopt;

@@ -10,8 +10,8 @@ namespace tanist::controller {
 
 // How much of the reference's history a position holds. Absent when the two are not related.
 std::optional<std::int64_t> shared_offset(const Position& position, const Position& reference);
-// The same against the term's position, also by way of the lineages that it descends from.
-std::optional<std::int64_t> share_of(const Term& term, const std::optional<Position>& position);
+// The same against the cluster state's position, also by way of the lineages that it descends from.
+std::optional<std::int64_t> share_of(const ClusterState& state, const std::optional<Position>& position);
 
 // How far `held` falls short of `wanted`, and 0 if it does not.
 std::int64_t shortfall(std::int64_t held, std::int64_t wanted);

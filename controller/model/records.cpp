@@ -24,7 +24,7 @@ void fields(Identity& record, Visit& visit) {
   visit("node", record.node);
   visit("address", record.address);
   visit("status", record.status);
-  visit("home", record.home);
+  visit("home", record.installation_id);
   visit("process", record.process);
 }
 
@@ -38,7 +38,7 @@ void fields(Position& record, Visit& visit) {
 }
 
 template <typename Visit>
-void fields(Quorum& record, Visit& visit) {
+void fields(SyncStandbySet& record, Visit& visit) {
   visit("primary", record.primary);
   visit("generation", record.generation);
   visit("standbys", record.standbys);
@@ -135,9 +135,9 @@ void fields(AddressReport& record, Visit& visit) {
 }
 
 template <typename Visit>
-void fields(Term& record, Visit& visit) {
+void fields(ClusterState& record, Visit& visit) {
   visit("cluster_id", record.cluster_id);
-  visit("tenure", record.tenure);
+  visit("tenure", record.claim_id);
   visit("last", record.last);
   visit("released", record.released);
   visit("serving", record.serving);
@@ -146,11 +146,11 @@ void fields(Term& record, Visit& visit) {
   visit("successor", record.successor);
   visit("drained", record.drained);
   visit("planned", record.planned);
-  visit("roster", record.roster);
+  visit("roster", record.known_nodes);
   visit("poll", record.poll);
   visit("change", record.change);
   visit("generation", record.generation);
-  visit("quorum", record.quorum);
+  visit("quorum", record.sync_standbys);
   visit("closed", record.closed);
   visit("ancestors", record.ancestors);
   visit("notes", record.notes);
@@ -158,18 +158,18 @@ void fields(Term& record, Visit& visit) {
 }
 
 template <typename Visit>
-void fields(Memory& record, Visit& visit) {
+void fields(PersistedState& record, Visit& visit) {
   visit("cluster_id", record.cluster_id);
   visit("last", record.last);
   visit("position", record.position);
-  visit("roster", record.roster);
+  visit("roster", record.known_nodes);
   visit("fingerprint", record.fingerprint);
 }
 
 template <typename Visit>
 void fields(StateFile& record, Visit& visit) {
-  visit("home", record.home);
-  visit("memory", record.memory);
+  visit("home", record.installation_id);
+  visit("memory", record.persisted);
 }
 
 template <typename Visit>
@@ -201,13 +201,13 @@ void fields(MaintenanceRecord& record, Visit& visit) {
 }
 
 template <typename Visit>
-void fields(MemberRecord& record, Visit& visit) {
+void fields(NodeRecord& record, Visit& visit) {
   fields(record.identity, visit);
   visit("lease_ms", record.lease);
   visit("priority", record.priority);
   visit("role", record.role);
   visit("health", record.health);
-  visit("willing", record.willing);
+  visit("willing", record.can_promote);
   visit("following", record.following);
   visit("paused", record.paused);
   visit("service", record.service);
@@ -222,7 +222,7 @@ void fields(MemberRecord& record, Visit& visit) {
   visit("upstream", record.upstream);
   visit("was_primary", record.was_primary);
   visit("answered", record.answered);
-  visit("memory", record.memory);
+  visit("memory", record.persisted);
   visit("obstacle", record.obstacle);
   visit("rate_limited", record.rate_limited);
   visit("apart", record.apart);
@@ -401,9 +401,9 @@ std::optional<Record> decode(std::string_view text) {
 
 TANIST_STORED_RECORD(LockRecord);
 TANIST_STORED_RECORD(Breadcrumb);
-TANIST_STORED_RECORD(Term);
+TANIST_STORED_RECORD(ClusterState);
 TANIST_STORED_RECORD(StateFile);
-TANIST_STORED_RECORD(MemberRecord);
+TANIST_STORED_RECORD(NodeRecord);
 TANIST_STORED_RECORD(HandoverRecord);
 TANIST_STORED_RECORD(VouchRecord);
 TANIST_STORED_RECORD(PauseRecord);

@@ -25,15 +25,16 @@ struct Identity {
   std::string node;
   Endpoint address;
   Endpoint status;
-  std::string home;     // Random, and kept in the state directory.
-  std::string process;  // Random, and new at every start.
+  std::string installation_id;  // Random, and kept in the state directory.
+  std::string process;          // Random, and new at every start.
 
   bool operator==(const Identity&) const = default;
 };
 
 // Whether both are sidecars of one service that share a state directory, and so never run at once.
 inline bool same_installation(const Identity& left, const Identity& right) {
-  return left.node == right.node && left.address == right.address && left.home == right.home;
+  return left.node == right.node && left.address == right.address &&
+         left.installation_id == right.installation_id;
 }
 
 struct LockRecord {
@@ -57,7 +58,7 @@ struct Breadcrumb {
   bool operator==(const Breadcrumb&) const = default;
 };
 
-// The lock holder's call for fresh positions. With a target, members answer until they reach it.
+// The lock holder's call for fresh positions. With a target, nodes answer until they reach it.
 struct Poll {
   std::string id;
   std::optional<Position> target;
@@ -67,14 +68,14 @@ struct Poll {
 
 // Under synchronous replication, where the acknowledged commits are. Each is on `primary`. While `covered`,
 // each is also at or below `floor`, or on one of `standbys`.
-struct Quorum {
+struct SyncStandbySet {
   std::string primary;
   std::int64_t generation = 0;        // Of the primary's lineage, which holds the floor.
   std::vector<std::string> standbys;  // Sorted.
   bool covered = false;
   std::optional<Position> floor;
 
-  bool operator==(const Quorum&) const = default;
+  bool operator==(const SyncStandbySet&) const = default;
 };
 
 // A lineage that the active's descends from, and the last offset that the two share.
@@ -85,7 +86,7 @@ struct Ancestor {
   bool operator==(const Ancestor&) const = default;
 };
 
-// What the last active knew of one node. Offsets count along the term's position and its ancestors.
+// What the last active knew of one node. Offsets count along the cluster state's position and its ancestors.
 struct NodeNote {
   std::string node;
   Endpoint address;
@@ -100,53 +101,55 @@ struct NodeNote {
   bool operator==(const NodeNote&) const = default;
 };
 
-// The cluster's state. Only the lock holder writes it, through a TermWriter, and its version proves who that
-// is.
-struct Term {
+// The cluster's state. Only the lock holder writes it, through a ClusterStateWriter, and its version proves
+// who that is.
+struct ClusterState {
   std::string cluster_id;
-  std::string tenure;  // Names the claim that wrote it.
+  std::string claim_id;  // Names the claim that wrote it.
   // A copy of the latest breadcrumb, so that deleting that znode by hand skips no fencing.
   std::optional<Breadcrumb> last;
   bool released = false;  // `last` is known to take no writes.
   bool serving = false;   // `last` holds the lock, and its promotion is confirmed.
   std::string last_active;
-  std::optional<Position> position;  // Of last_active.
-  std::string successor;             // Whom the last holder chose.
-  bool drained = false;              // The successor was seen to hold `position`, which is final.
-  bool planned = false;              // last_active is stepping down on purpose, so no lag is allowed.
-  std::vector<std::string> roster;   // Every node that an active has seen.
+  std::optional<Position> position;      // Of last_active.
+  std::string successor;                 // Whom the last holder chose.
+  bool drained = false;                  // The successor was seen to hold `position`, which is final.
+  bool planned = false;                  // last_active is stepping down on purpose, so no lag is allowed.
+  std::vector<std::string> known_nodes;  // Every node that an active has seen.
   std::optional<Poll> poll;
   std::optional<HistoryEntry> change;  // What is known so far of the change of active under way.
   std::int64_t generation = 0;         // The highest that a promotion was given, so that no two share one.
-  std::optional<Quorum> quorum;
+  std::optional<SyncStandbySet> sync_standbys;
   bool closed = false;              // last_active took no write after `position`.
   std::vector<Ancestor> ancestors;  // Newest first.
   std::vector<NodeNote> notes;
   std::optional<Position> archived;  // As in Observation, along `position` and its ancestors.
 
-  [[nodiscard]] bool lists(const std::string& node) const { return std::ranges::count(roster, node) > 0; }
+  [[nodiscard]] bool lists(const std::string& node) const {
+    return std::ranges::count(known_nodes, node) > 0;
+  }
   [[nodiscard]] const NodeNote* note_on(const std::string& node) const {
     const auto found = std::ranges::find(notes, node, &NodeNote::node);
     return found != notes.end() ? &*found : nullptr;
   }
   [[nodiscard]] Epoch epoch() const { return last ? last->epoch : Epoch::none; }
-  bool operator==(const Term&) const = default;
+  bool operator==(const ClusterState&) const = default;
 };
 
 // What a node keeps on its own disk, against the day that the ensemble is wiped.
-struct Memory {
+struct PersistedState {
   std::string cluster_id;
   Breadcrumb last;
   std::optional<Position> position;
-  std::vector<std::string> roster;
+  std::vector<std::string> known_nodes;
   std::string fingerprint;  // Of this node's own service.
 
-  bool operator==(const Memory&) const = default;
+  bool operator==(const PersistedState&) const = default;
 };
 
 struct StateFile {
-  std::string home;
-  std::optional<Memory> memory;
+  std::string installation_id;
+  std::optional<PersistedState> persisted;
 };
 
 // From the most telling to the least.
@@ -160,20 +163,20 @@ enum class AddressState {
 // What one node has found at another's address.
 struct AddressReport {
   std::string node;
-  std::string run;  // As MemberRecord::run() was when it asked.
+  std::string run;  // As NodeRecord::run() was when it asked.
   AddressState state{};
   std::string detail;  // Why it is unreachable, or why one that is open refused the login.
 
   bool operator==(const AddressReport&) const = default;
 };
 
-struct MemberRecord {
+struct NodeRecord {
   Identity identity;
   Duration lease{};
   int priority = 0;
   Role role{};
   healthcheck::State health{};
-  bool willing = false;  // Fit, not stopping, and with no recent failure to change its role.
+  bool can_promote = false;  // Fit, not stopping, and with no recent failure to change its role.
   bool following = false;
   bool paused = false;  // It knows that the cluster is.
   ServiceRole service{};
@@ -188,7 +191,7 @@ struct MemberRecord {
   std::optional<Endpoint> upstream;
   bool was_primary = false;
   std::string answered;  // The poll that `position` was read for.
-  std::optional<Memory> memory;
+  std::optional<PersistedState> persisted;
   std::string obstacle;  // The code of the reason why it is not fit.
   bool rate_limited = false;
   bool apart = false;      // Its data may not be this cluster's.
@@ -210,10 +213,10 @@ struct MemberRecord {
   [[nodiscard]] const std::string& name() const { return identity.node; }
   // Changes when its service restarts, or else its sidecar.
   [[nodiscard]] const std::string& run() const { return instance.empty() ? identity.process : instance; }
-  bool operator==(const MemberRecord&) const = default;
+  bool operator==(const NodeRecord&) const = default;
 };
 
-// An operator's wish for another active. It lapses when the epoch moves on.
+// An operator's request for another active. It lapses when the epoch moves on.
 struct HandoverRecord {
   std::string id;
   Epoch epoch{};

@@ -88,7 +88,7 @@ struct MaintenanceRequest {
   std::string by;
 };
 
-struct HandoverOutcome {
+struct OperatorReply {
   bool done = false;
   std::string active;  // Who serves now, when done.
   std::string reason;

@@ -18,7 +18,7 @@ enum class TaskKind {
   follow,
   detach,
   prepare,
-  tend,
+  configure_replication,
   hold,
   resume,
   relieve,
@@ -28,16 +28,16 @@ enum class TaskKind {
 };
 
 // A node for which the service keeps its log.
-struct Keep {
+struct WalRetention {
   std::string node;
   std::int64_t held = 0;   // How much of our lineage it is known to hold.
   bool successor = false;  // It streams, and may be promoted.
 };
 
 // What the cluster wants of a server that the preset runs.
-struct Arrangement {
+struct ReplicationConfig {
   bool active = false;  // Otherwise it is meant for a standby, and only the keeps and the last two count.
-  std::vector<Keep> keeps;
+  std::vector<WalRetention> retentions;
   // One of these must hold a commit before it is acknowledged. Absent when the server acknowledges alone.
   std::optional<std::vector<std::string>> synchronous;
   bool covered = false;  // It is on record that commits already wait.
@@ -60,9 +60,9 @@ struct Task {
   Epoch epoch{};
   std::string active_node;  // For follow and discard, as is the address.
   Endpoint active_address;
-  bool unhurried = false;   // For demote: no lock is held until it ends.
-  Arrangement arrangement;  // For promote and tend.
-  Cloning cloning;          // For follow.
+  bool unhurried = false;         // For demote: no lock is held until it ends.
+  ReplicationConfig replication;  // For promote and tend.
+  Cloning cloning;                // For follow.
 };
 
 struct TaskResult {
@@ -76,7 +76,7 @@ struct TaskResult {
   bool refused = false;
 };
 
-struct Look {
+struct LookResult {
   Observation observation;
   // Why the role is unknown although there is a way to ask, as a clause. Otherwise empty.
   std::string failure;

@@ -13,9 +13,9 @@ namespace tanist::controller {
 namespace {
 
 // Finds out whether anything takes connections at an address. `done` must destroy it.
-class Knock {
+class PortProbe {
  public:
-  Knock(asio::io_context& io, const CallService& request, const std::function<void(Sighting)>& done)
+  PortProbe(asio::io_context& io, const CallService& request, const std::function<void(Sighting)>& done)
       : dial_(io, request.address,
               [done, where = to_text(request.address)](const std::optional<NetworkFailure>& failure) {
                 done(failure ? Sighting{.detail = fmt::format("{}: {}", where, failure->cause)}
@@ -54,12 +54,12 @@ void RemoteCaller::call(const CallService& request) {
   if (const auto* login = preset_ ? std::get_if<config::Redis>(&*preset_) : nullptr) {
     under_way_[number] = std::make_shared<redis::Visit>(io_, *login, request, handover_timeout_, done);
   } else if (preset_) {
-    std::shared_ptr<postgresql::Doorway>& doorway = doorways_[to_text(request.address)];
-    if (!doorway) doorway = std::make_shared<postgresql::Doorway>();
+    std::shared_ptr<postgresql::KeptLogins>& logins = logins_[to_text(request.address)];
+    if (!logins) logins = std::make_shared<postgresql::KeptLogins>();
     under_way_[number] = std::make_shared<postgresql::Visit>(io_, std::get<config::Postgresql>(*preset_),
-                                                             request, doorway, done);
+                                                             request, logins, done);
   } else {
-    under_way_[number] = std::make_shared<Knock>(io_, request, done);
+    under_way_[number] = std::make_shared<PortProbe>(io_, request, done);
   }
 }
 

@@ -13,7 +13,7 @@
 namespace tanist::controller {
 
 namespace postgresql {
-struct Doorway;
+struct KeptLogins;
 }
 
 // Makes a sidecar's calls to the services of other nodes, each over a new connection. It never blocks.
@@ -35,7 +35,7 @@ class RemoteCaller {
   asio::io_context& io_;
   std::function<void(const ServiceAnswered&)> on_answer_;
   std::optional<config::Preset> preset_;
-  std::map<std::string, std::shared_ptr<postgresql::Doorway>> doorways_;  // By address.
+  std::map<std::string, std::shared_ptr<postgresql::KeptLogins>> logins_;  // By address.
   Duration handover_timeout_{};
   std::uint64_t calls_made_ = 0;
   std::map<std::uint64_t, std::shared_ptr<void>> under_way_;

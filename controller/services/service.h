@@ -29,7 +29,7 @@ struct ServiceSettings {
 // Destroy it only when its loop will run no more.
 class Service {
  public:
-  using LookDone = std::function<void(Look)>;
+  using LookDone = std::function<void(LookResult)>;
   using TaskDone = std::function<void(TaskResult)>;
 
   Service() = default;

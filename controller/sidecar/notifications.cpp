@@ -8,7 +8,7 @@
 namespace tanist::controller {
 namespace {
 
-constexpr Duration kLastNotificationsPatience = 2s;
+constexpr Duration kLastNotificationsTimeout = 2s;
 
 Environment describe_for_hook(const Status& status) {
   const auto active = std::ranges::find(status.nodes, status.active.value_or(""), &NodeStatus::node);
@@ -63,7 +63,7 @@ void Notifications::note(const char* event, std::string& known, const std::strin
 void Notifications::run_next() {
   running_.reset();
   if (waiting_.empty()) {
-    if (on_finished_) patience_.after(0s, std::exchange(on_finished_, nullptr));
+    if (on_finished_) exit_timer_.after(0s, std::exchange(on_finished_, nullptr));
     return;
   }
   ProcessOptions options{.environment = std::move(waiting_.front()), .timeout = timeout_};
@@ -78,7 +78,7 @@ void Notifications::run_next() {
 void Notifications::finish(std::function<void()> done) {
   if (!running_ && waiting_.empty()) return done();
   on_finished_ = std::move(done);
-  patience_.after(kLastNotificationsPatience, [this] {
+  exit_timer_.after(kLastNotificationsTimeout, [this] {
     log::warn("Stopping with the notify hook unfinished, and {} more events for it.", waiting_.size());
     std::exchange(on_finished_, nullptr)();
   });

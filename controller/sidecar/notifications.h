@@ -45,7 +45,7 @@ class Notifications {
   std::size_t dropped_ = 0;  // Since the last one that ran.
   std::optional<Process> running_;
   Alarm next_{loop_};
-  Alarm patience_{loop_};
+  Alarm exit_timer_{loop_};
   std::function<void()> on_finished_;
 };
 

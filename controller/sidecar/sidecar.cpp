@@ -29,7 +29,7 @@ namespace tanist::controller {
 namespace {
 
 Identity identity_of(const config::Settings& settings, const StateDirectory& state) {
-  return {settings.node.name, settings.node.address, settings.status.advertised, state.home(),
+  return {settings.node.name, settings.node.address, settings.status.advertised, state.installation_id(),
           to_hex(random_bytes(8))};
 }
 
@@ -81,7 +81,7 @@ class Sidecar::Driver {
         settings_(std::make_shared<config::Settings>(settings)),
         state_(state),
         wiring_(std::move(wiring)),
-        failover_(settings_, identity_of(settings, state), state.memory()),
+        failover_(settings_, identity_of(settings, state), state.persisted()),
         http_(loop, settings, http_handlers(), wiring_.member_statistics),
         guard_(loop, settings, [this](const GuardReport& report) { on_guard_report(report); }),
         monitor_(loop, settings.health, preset_probes(loop, settings), check_variables(settings, epoch_),
@@ -145,7 +145,7 @@ class Sidecar::Driver {
     fencer_checks_.hold(fencers_.busy() ||
                         std::ranges::count(status.nodes, Role::fencing, &NodeStatus::role) > 0);
     if (status.connected) fencer_checks_.set_targets(other_nodes(status), epoch_);
-    http_.publish(std::move(status), granted_timeout_, failover_.prospects());
+    http_.publish(std::move(status), granted_timeout_, failover_.forecast());
   }
 
   void perform(AskEnsemble ask) {
@@ -167,7 +167,7 @@ class Sidecar::Driver {
                fmt::format("{} [{}]", sentence(news.reason), code_of(news.reason.why)));
   }
 
-  void perform(const Remember& remember) { state_.remember(remember.memory); }
+  void perform(const Remember& remember) { state_.remember(remember.persisted); }
 
   void perform(const AnswerPeer& answer) {
     peers_.extract(answer.id).mapped()(answer.verdict, answer.detail);
@@ -184,36 +184,37 @@ class Sidecar::Driver {
   }
 
   StatusServer::Handlers http_handlers() {
-    return {.on_handover =
-                [this](HandoverRequest request, StatusServer::HandoverReply reply) {
-                  operators_.emplace(++last_question_, std::move(reply));
-                  feed(HandoverAsked{last_question_, std::move(request)});
-                },
-            .on_fence =
-                [this](StatusServer::FenceReply reply) {
-                  peers_.emplace(++last_question_, std::move(reply));
-                  feed(PeerAsked{last_question_});
-                },
-            .on_vouch =
-                [this](std::string node, std::string by, std::string at, StatusServer::HandoverReply reply) {
-                  operators_.emplace(++last_question_, std::move(reply));
-                  feed(VouchAsked{last_question_, std::move(node), std::move(by), std::move(at)});
-                },
-            .on_pause =
-                [this](bool pause, std::string by, StatusServer::HandoverReply reply) {
-                  operators_.emplace(++last_question_, std::move(reply));
-                  feed(PauseAsked{last_question_, pause, std::move(by)});
-                },
-            .on_maintenance =
-                [this](MaintenanceRequest request, StatusServer::HandoverReply reply) {
-                  operators_.emplace(++last_question_, std::move(reply));
-                  feed(MaintenanceAsked{last_question_, std::move(request)});
-                },
-            .on_pledge =
-                [this](PledgeRequest request, StatusServer::PledgeReply reply) {
-                  pledges_.emplace(++last_question_, std::move(reply));
-                  feed(PledgeAsked{last_question_, std::move(request)});
-                }};
+    return {
+        .on_handover =
+            [this](HandoverRequest request, StatusServer::SendOperatorReply reply) {
+              operators_.emplace(++last_question_, std::move(reply));
+              feed(HandoverAsked{last_question_, std::move(request)});
+            },
+        .on_fence =
+            [this](StatusServer::FenceReply reply) {
+              peers_.emplace(++last_question_, std::move(reply));
+              feed(PeerAsked{last_question_});
+            },
+        .on_vouch =
+            [this](std::string node, std::string by, std::string at, StatusServer::SendOperatorReply reply) {
+              operators_.emplace(++last_question_, std::move(reply));
+              feed(VouchAsked{last_question_, std::move(node), std::move(by), std::move(at)});
+            },
+        .on_pause =
+            [this](bool pause, std::string by, StatusServer::SendOperatorReply reply) {
+              operators_.emplace(++last_question_, std::move(reply));
+              feed(PauseAsked{last_question_, pause, std::move(by)});
+            },
+        .on_maintenance =
+            [this](MaintenanceRequest request, StatusServer::SendOperatorReply reply) {
+              operators_.emplace(++last_question_, std::move(reply));
+              feed(MaintenanceAsked{last_question_, std::move(request)});
+            },
+        .on_pledge =
+            [this](PledgeRequest request, StatusServer::PledgeReply reply) {
+              pledges_.emplace(++last_question_, std::move(reply));
+              feed(PledgeAsked{last_question_, std::move(request)});
+            }};
   }
 
   void on_session(const client::SessionStatus& status) {
@@ -301,7 +302,7 @@ class Sidecar::Driver {
 
   std::uint64_t last_question_ = 0;
   std::map<std::uint64_t, StatusServer::FenceReply> peers_;
-  std::map<std::uint64_t, StatusServer::HandoverReply> operators_;
+  std::map<std::uint64_t, StatusServer::SendOperatorReply> operators_;
   std::map<std::uint64_t, StatusServer::PledgeReply> pledges_;
 
   Instant tick_at_ = kNever;

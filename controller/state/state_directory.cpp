@@ -93,7 +93,7 @@ void refuse_another_cluster(const std::string& directory) {
   for (const std::filesystem::path& path : std::filesystem::directory_iterator(directory)) {
     const std::string stem = path.stem();
     if (!stem.starts_with(kFilePrefix) || path.extension() != ".json") continue;
-    if (const std::optional<StateFile> state = read_state(path); !state || !state->memory) continue;
+    if (const std::optional<StateFile> state = read_state(path); !state || !state->persisted) continue;
     throw std::runtime_error(fmt::format(
         "this node belongs to cluster {0}, and the config names another; correct `cluster`, or stop "
         "the sidecars of {0} on every host and then delete {1}",
@@ -131,20 +131,20 @@ void StateDirectory::load() {
   const bool fresh = !std::filesystem::exists(file_);
   if (!fresh) {
     const std::optional<StateFile> state = read_state(file_);
-    if (!state || state->home.empty()) {
+    if (!state || state->installation_id.empty()) {
       throw std::runtime_error(fmt::format(
           "{} is damaged or of a later format; move it away, and this node learns the epoch from the others",
           file_));
     }
     state_ = *state;
   }
-  if (!state_.memory) refuse_another_cluster(directory_);
+  if (!state_.persisted) refuse_another_cluster(directory_);
   if (!fresh) return;
-  state_.home = to_hex(random_bytes(8));
+  state_.installation_id = to_hex(random_bytes(8));
   save(state_);
 }
 
-void StateDirectory::remember(const Memory& memory) {
+void StateDirectory::remember(const PersistedState& memory) {
   const std::scoped_lock lock(mutex_);
   unwritten_ = memory;
   changed_.notify_one();
@@ -154,7 +154,7 @@ void StateDirectory::keep_saving() {
   std::unique_lock lock(mutex_);
   for (;;) {
     changed_.wait(lock, [this] { return unwritten_ || closing_; });
-    const std::optional<Memory> memory = std::exchange(unwritten_, std::nullopt);
+    const std::optional<PersistedState> memory = std::exchange(unwritten_, std::nullopt);
     if (!memory) return;
     const bool last_chance = closing_;
     lock.unlock();
@@ -166,9 +166,9 @@ void StateDirectory::keep_saving() {
   }
 }
 
-bool StateDirectory::try_to_save(const Memory& memory) const {
+bool StateDirectory::try_to_save(const PersistedState& memory) const {
   StateFile state = state_;
-  state.memory = memory;
+  state.persisted = memory;
   latest_writes().begin(directory_);
   try {
     save(state);

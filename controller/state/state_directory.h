@@ -23,16 +23,16 @@ class StateDirectory {
   StateDirectory& operator=(const StateDirectory&) = delete;
 
   // As they were at the start.
-  [[nodiscard]] const std::string& home() const { return state_.home; }
-  [[nodiscard]] const std::optional<Memory>& memory() const { return state_.memory; }
+  [[nodiscard]] const std::string& installation_id() const { return state_.installation_id; }
+  [[nodiscard]] const std::optional<PersistedState>& persisted() const { return state_.persisted; }
 
   // Does not wait. A thread replaces the file atomically and durably, and tries until it has succeeded.
-  void remember(const Memory& memory);
+  void remember(const PersistedState& memory);
 
  private:
   void load();
   void save(const StateFile& state) const;
-  [[nodiscard]] bool try_to_save(const Memory& memory) const;
+  [[nodiscard]] bool try_to_save(const PersistedState& memory) const;
   void keep_saving();
 
   std::string directory_;
@@ -42,7 +42,7 @@ class StateDirectory {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<Memory> unwritten_;
+  std::optional<PersistedState> unwritten_;
   bool closing_ = false;
   std::thread writer_;
 };

@@ -40,7 +40,7 @@ class WebConnection : public std::enable_shared_from_this<WebConnection> {
         deadline_(loop) {}
 
   void start(const TlsPolicy& tls) {
-    deadline_.after(kWebClientPatience, [this] { close(); });
+    deadline_.after(kWebClientTimeout, [this] { close(); });
     socket_->secure_answer(tls, [this](bool sound) {
       if (sound) return read();
       if (socket_->tls() != nullptr) return close();
@@ -110,7 +110,7 @@ class WebConnection : public std::enable_shared_from_this<WebConnection> {
     if (is_closed()) return;
     stage_ = Stage::answered;
     output_ = format_response(response, request_ && request_->method == "HEAD");
-    deadline_.after(kWebClientPatience, [this] { close(); });
+    deadline_.after(kWebClientTimeout, [this] { close(); });
     write();
   }
 

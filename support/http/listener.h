@@ -17,7 +17,7 @@ inline constexpr std::size_t kMaxWebConnections = 128;
 inline constexpr std::size_t kMaxRequestHead = 16384;
 inline constexpr std::size_t kMaxRequestBody = 4096;
 // For a client to settle TLS and send its whole request, and again to take the whole response.
-inline constexpr Duration kWebClientPatience = 5s;
+inline constexpr Duration kWebClientTimeout = 5s;
 
 // Accepts connections and serves one request on each, waiting for none of them. At the limit, a new
 // connection displaces the oldest one that we owe no answer, so idle clients cannot shut others out.

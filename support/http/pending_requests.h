@@ -13,10 +13,10 @@ namespace tanist {
 
 // Holds requests whose answers come later from another thread. A seat stays taken when its client
 // hangs up, so the seats also bound the work that callers can queue for that thread.
-class WaitingRoom {
+class PendingRequests {
  public:
-  WaitingRoom(asio::io_context& loop, std::size_t seats, Duration patience)
-      : loop_(loop), seats_(seats), patience_(patience), answers_(loop) {}
+  PendingRequests(asio::io_context& loop, std::size_t seats, Duration timeout)
+      : loop_(loop), seats_(seats), timeout_(timeout), answers_(loop) {}
 
   // Returns a stand-in for `respond` that any thread may call at any time, and of whose calls only the
   // first counts. When the room is full, it refuses the request and returns nothing.
@@ -35,7 +35,7 @@ class WaitingRoom {
 
   asio::io_context& loop_;
   std::size_t seats_;
-  Duration patience_;
+  Duration timeout_;
   std::uint64_t last_ticket_ = 0;
   std::map<std::uint64_t, Seat> taken_;
   Mailbox answers_;

@@ -52,8 +52,8 @@ Html node_html(const NodeStatus& node, const Survey& survey, const Diagnosis& di
               diagnosis.successor == node.node ? ", next" : "", to_text(node.address), facts);
 }
 
-Html topology_html(const Bulletin& bulletin, const Survey& survey, const Diagnosis& diagnosis) {
-  const Status& status = bulletin.status;
+Html topology_html(const StatusSnapshot& snapshot, const Survey& survey, const Diagnosis& diagnosis) {
+  const Status& status = snapshot.status;
   Html top(R"(<li><div class="node problem vacant"><h3>{}</h3></div></li>)",
            status.active ? *status.active + " has no session" : "No active is known");
   Html rest;
@@ -64,7 +64,7 @@ Html topology_html(const Bulletin& bulletin, const Survey& survey, const Diagnos
       rest += node_html(node, survey, diagnosis);
     }
   }
-  for (const std::string& name : bulletin.prospects.absent) {
+  for (const std::string& name : snapshot.forecast.absent) {
     if (name == status.active) continue;
     rest += Html(
         R"(<li class="adrift"><div class="node problem vacant"><h3>{} <span class="tag">absent</span></h3>)"
@@ -95,8 +95,9 @@ Html findings_html(const Diagnosis& diagnosis) {
   return Html("<table>{}</table>", rows);
 }
 
-Html main_html(const Bulletin& bulletin, const Survey& survey, const Diagnosis& diagnosis, std::time_t now) {
-  const Status& status = bulletin.status;
+Html main_html(const StatusSnapshot& snapshot, const Survey& survey, const Diagnosis& diagnosis,
+               std::time_t now) {
+  const Status& status = snapshot.status;
   return Html(R"(<main>
 <header><h1>{}</h1><p>epoch {} &middot; seen from {} at {} UTC</p>
 <nav><a href="cluster">cluster</a> <a href="doctor">doctor</a> <a href="history">history</a>
@@ -111,17 +112,17 @@ Html main_html(const Bulletin& bulletin, const Survey& survey, const Diagnosis& 
               status.cluster, static_cast<std::int64_t>(status.epoch), status.self.node,
               fmt::format("{:%T}", fmt::gmtime(now)), diagnosis.successor ? "ok" : "problem",
               diagnosis.successor ? "Ready to fail over" : "Not ready to fail over", diagnosis.summary,
-              topology_html(bulletin, survey, diagnosis), members_html(survey.ensemble.members),
+              topology_html(snapshot, survey, diagnosis), members_html(survey.ensemble.members),
               findings_html(diagnosis),
               status.history ? timeline_html(*status.history) : Html("<p>It has not been read yet.</p>"));
 }
 
 }  // namespace
 
-WebResponse status_page(const Bulletin& bulletin, const Survey& survey, const Diagnosis& diagnosis,
+WebResponse status_page(const StatusSnapshot& snapshot, const Survey& survey, const Diagnosis& diagnosis,
                         std::time_t now) {
   const std::string nonce = to_hex(random_bytes(16));
-  const Html title("{}: {} &middot; Tanist", bulletin.status.cluster,
+  const Html title("{}: {} &middot; Tanist", snapshot.status.cluster,
                    diagnosis.successor ? "ready" : "not ready");
   return {.body = fmt::format(R"(<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -131,7 +132,7 @@ WebResponse status_page(const Bulletin& bulletin, const Survey& survey, const Di
 <script nonce="{}">{}</script></body></html>
 )",
                               title.markup(), kPageStyle,
-                              main_html(bulletin, survey, diagnosis, now).markup(), nonce, kRefreshScript),
+                              main_html(snapshot, survey, diagnosis, now).markup(), nonce, kRefreshScript),
           .headers = {{"Content-Security-Policy",
                        fmt::format("default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
                                    "script-src 'nonce-{}'; connect-src 'self'",

@@ -8,7 +8,7 @@
 namespace tanist::controller {
 
 // The status page, whole. It loads nothing but itself, again and again.
-WebResponse status_page(const Bulletin& bulletin, const Survey& survey, const Diagnosis& diagnosis,
+WebResponse status_page(const StatusSnapshot& snapshot, const Survey& survey, const Diagnosis& diagnosis,
                         std::time_t now);
 
 }  // namespace tanist::controller

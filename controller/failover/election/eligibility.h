@@ -10,19 +10,19 @@
 namespace tanist::controller {
 
 // With this node as it is now, and the others as they last said.
-Ranking rank_nodes(const Context& context, const Term& term);
+Ranking rank_nodes(const Facts& facts, const ClusterState& state);
 // As it would be if that node were lost.
-Ranking rank_nodes_without(const Context& context, const Term& term, const std::string& node);
+Ranking rank_nodes_without(const Facts& facts, const ClusterState& state, const std::string& node);
 
 // What rules this node out whatever the others hold. It publishes that, as `willing` and `obstacle`.
-std::optional<Reason> unfitness(const Context& context);
+std::optional<Reason> unfitness(const Facts& facts);
 // What its data, its priority or the rate limit has against it.
-std::optional<Reason> disqualification(const Context& context, const Ranking& ranking);
+std::optional<Reason> disqualification(const Facts& facts, const Ranking& ranking);
 // Whether there have been as many promotions lately as failover.max_per_minute allows.
-bool is_rate_limited(const Context& context);
+bool is_rate_limited(const Facts& facts);
 
 enum class Fitness { will_do, healthy };
-// A node that would take over if the holder of this term stepped down now, or null.
-const MemberRecord* fit_successor(const Context& context, const Term& term, Fitness least);
+// A node that would take over if the holder of this cluster state stepped down now, or null.
+const NodeRecord* fit_successor(const Facts& facts, const ClusterState& state, Fitness least);
 
 }  // namespace tanist::controller

@@ -9,211 +9,213 @@ namespace tanist::controller {
 namespace {
 
 // One that lost its data and then took a few writes must not pass for whole.
-bool has_shrunk(const MemberRecord& member, const NodeNote* note) {
-  return note != nullptr && member.keys < note->keys - note->keys / 2;
+bool has_shrunk(const NodeRecord& node, const NodeNote* note) {
+  return note != nullptr && node.keys < note->keys - note->keys / 2;
 }
 
 }  // namespace
 
-Ranking::Ranking(const Term& history, std::vector<const MemberRecord*> members, RankingRules rules,
-                 const HandoverRecord* wish)
-    : history_(history),
-      members_(std::move(members)),
+Ranking::Ranking(const ClusterState& state, std::vector<const NodeRecord*> nodes, RankingRules rules,
+                 const HandoverRecord* request)
+    : state_(state),
+      nodes_(std::move(nodes)),
       rules_(rules),
-      override_(wish != nullptr && wish->allow_data_loss ? wish : nullptr) {}
+      override_(request != nullptr && request->allow_data_loss ? request : nullptr) {}
 
 // How much of the cluster's history its position proves it to hold.
-std::optional<std::int64_t> Ranking::standing(const MemberRecord& member) const {
-  if (!member.position || member.apart) return std::nullopt;
-  return history_.position ? share_of(history_, member.position) : member.position->offset;
+std::optional<std::int64_t> Ranking::proved_offset(const NodeRecord& node) const {
+  if (!node.position || node.apart) return std::nullopt;
+  return state_.position ? share_of(state_, node.position) : node.position->offset;
 }
 
-std::optional<std::int64_t> Ranking::estimate(const MemberRecord& member) const {
-  if (const auto proved = standing(member)) return proved;
-  const NodeNote* note = history_.note_on(member.name());
+std::optional<std::int64_t> Ranking::estimate(const NodeRecord& node) const {
+  if (const auto proved = proved_offset(node)) return proved;
+  const NodeNote* note = state_.note_on(node.name());
   const bool reloaded =
-      note != nullptr && note->durable && member.durable && member.has_data == true && !member.apart;
-  if (!reloaded || !note->held || !history_.position || has_shrunk(member, note)) return std::nullopt;
-  return member.name() == history_.last_active ? history_.position->offset : note->held;
+      note != nullptr && note->durable && node.durable && node.has_data == true && !node.apart;
+  if (!reloaded || !note->held || !state_.position || has_shrunk(node, note)) return std::nullopt;
+  return node.name() == state_.last_active ? state_.position->offset : note->held;
 }
 
-bool Ranking::forced(const MemberRecord& member) const {
-  return override_ != nullptr && override_->to == member.name();
+bool Ranking::forced(const NodeRecord& node) const {
+  return override_ != nullptr && override_->to == node.name();
 }
 
-bool Ranking::excused(const MemberRecord& member) const {
-  return forced(member) || (override_ != nullptr && !override_->to);
+bool Ranking::excused(const NodeRecord& node) const {
+  return forced(node) || (override_ != nullptr && !override_->to);
 }
 
-std::optional<Reason> Ranking::doubt(const MemberRecord& member, const std::string& poll) const {
-  if (!history_.quorum || excused(member)) return std::nullopt;
-  const Proof proof = prove(*history_.quorum, member, members_, poll);
+std::optional<Reason> Ranking::missing_proof(const NodeRecord& node, const std::string& poll) const {
+  if (!state_.sync_standbys || excused(node)) return std::nullopt;
+  const Proof proof = prove_holds_all_commits(*state_.sync_standbys, node, nodes_, poll);
   if (proof.gap.empty()) return std::nullopt;
-  const auto ahead = std::ranges::find(members_, proof.outrun_by, &MemberRecord::name);
-  if (ahead != members_.end() && (*ahead)->willing && (*ahead)->priority > 0)
+  const auto ahead = std::ranges::find(nodes_, proof.outrun_by, &NodeRecord::name);
+  if (ahead != nodes_.end() && (*ahead)->can_promote && (*ahead)->priority > 0)
     return Reason{Why::deferring, proof.outrun_by};
-  return Reason{Why::unproved, member.name(), proof.gap};
+  return Reason{Why::unproved, node.name(), proof.gap};
 }
 
-std::optional<Reason> Ranking::objection(const MemberRecord& member) const {
-  if (member.priority == 0) return Reason{Why::never_promoted};
-  if (excused(member) || !member.tells_position) return std::nullopt;
-  if (history_.quorum && member.position) {
+std::optional<Reason> Ranking::objection(const NodeRecord& node) const {
+  if (node.priority == 0) return Reason{Why::never_promoted};
+  if (excused(node) || !node.tells_position) return std::nullopt;
+  if (state_.sync_standbys && node.position) {
     // What it lacks was never acknowledged, however much that is.
-    if (prove(*history_.quorum, member, members_, "").by_standbys) return std::nullopt;
-    if (auto reason = doubt(member, "")) return reason;
+    if (prove_holds_all_commits(*state_.sync_standbys, node, nodes_, "").by_standbys) return std::nullopt;
+    if (auto reason = missing_proof(node, "")) return reason;
   }
-  std::optional<Reason> reason = deficiency(member);
-  if (!reason || !history_.position) return reason;
-  const std::optional<std::string> awaited = who_may_hold_more(member);
+  std::optional<Reason> reason = deficiency(node);
+  if (!reason || !state_.position) return reason;
+  const std::optional<std::string> awaited = who_may_hold_more(node);
   if (!awaited)
-    return would_overwrite_logs(member) ? std::optional(Reason{Why::restarted_empty, member.name()})
-                                        : std::nullopt;
-  if (*awaited != member.name()) reason->awaited = *awaited;
+    return would_overwrite_logs(node) ? std::optional(Reason{Why::restarted_empty, node.name()})
+                                      : std::nullopt;
+  if (*awaited != node.name()) reason->awaited = *awaited;
   return reason;
 }
 
 // How its data falls short of what the cluster has guaranteed.
-std::optional<Reason> Ranking::deficiency(const MemberRecord& member) const {
-  const std::optional<std::int64_t> held = standing(member);
+std::optional<Reason> Ranking::deficiency(const NodeRecord& node) const {
+  const std::optional<std::int64_t> held = proved_offset(node);
   if (!held) {
     if (all_blank()) return std::nullopt;
-    return Reason{member.position ? Why::unrelated_data : Why::no_position,
-                  member.has_data == false && history_.position ? "" : member.name()};
+    return Reason{node.position ? Why::unrelated_data : Why::no_position,
+                  node.has_data == false && state_.position ? "" : node.name()};
   }
-  if (!history_.position) return std::nullopt;
-  const NodeNote* note = history_.note_on(member.name());
+  if (!state_.position) return std::nullopt;
+  const NodeNote* note = state_.note_on(node.name());
   // The active may have gone on without it while it was down, and failed before it could record that.
-  const bool restarted = note != nullptr && !note->demoted_instance.empty() && !member.instance.empty() &&
-                         member.instance != note->demoted_instance;
-  if (restarted && !history_.closed) return Reason{Why::not_replicating, member.name()};
-  if (has_reached(member.position, history_.position)) return std::nullopt;
-  const std::int64_t lag = shortfall(*held, history_.position->offset);
+  const bool restarted = note != nullptr && !note->demoted_instance.empty() && !node.instance.empty() &&
+                         node.instance != note->demoted_instance;
+  if (restarted && !state_.closed) return Reason{Why::not_replicating, node.name()};
+  if (has_reached(node.position, state_.position)) return std::nullopt;
+  const std::int64_t lag = shortfall(*held, state_.position->offset);
   if (lag > rules_.max_lag)
-    return Reason{Why::too_far_behind, member.name(),
+    return Reason{Why::too_far_behind, node.name(),
                   std::to_string(lag) + (rules_.counts_bytes ? " bytes" : "")};
-  if (lag > 0 && history_.planned) return Reason{Why::lacks_last_writes, member.name(), history_.last_active};
+  if (lag > 0 && state_.planned) return Reason{Why::lacks_last_writes, node.name(), state_.last_active};
   // Nothing says that a node was keeping up if the active never saw it, or if it has since lost data.
-  if (note != nullptr ? note->lagging || held < note->held : !history_.notes.empty())
-    return Reason{Why::not_replicating, member.name()};
+  if (note != nullptr ? note->lagging || held < note->held : !state_.notes.empty())
+    return Reason{Why::not_replicating, node.name()};
   return std::nullopt;
 }
 
-// Absent when to wait would protect nothing. A member that cannot tell what it holds waits for itself.
-std::optional<std::string> Ranking::who_may_hold_more(const MemberRecord& member) const {
+// Absent when to wait would protect nothing. A node that cannot tell what it holds waits for itself.
+std::optional<std::string> Ranking::who_may_hold_more(const NodeRecord& node) const {
   const auto is_away = [&](const std::string& name) {
-    return std::ranges::count(members_, name, &MemberRecord::name) == 0;
+    return std::ranges::count(nodes_, name, &NodeRecord::name) == 0;
   };
-  if (is_away(history_.last_active)) return history_.last_active;
-  if (history_.last && is_away(history_.last->holder.node)) return history_.last->holder.node;
-  for (const MemberRecord* other : members_) {
-    if (other->name() != member.name() && may_hold_more(*other, member)) return other->name();
+  if (is_away(state_.last_active)) return state_.last_active;
+  if (state_.last && is_away(state_.last->holder.node)) return state_.last->holder.node;
+  for (const NodeRecord* other : nodes_) {
+    if (other->name() != node.name() && may_hold_more(*other, node)) return other->name();
   }
-  const std::optional<std::int64_t> held = estimate(member);
-  for (const std::string& name : history_.roster) {
-    const NodeNote* note = history_.note_on(name);
+  const std::optional<std::int64_t> held = estimate(node);
+  for (const std::string& name : state_.known_nodes) {
+    const NodeNote* note = state_.note_on(name);
     const bool bounded = note != nullptr && note->ceiling && held >= note->ceiling;
-    if (is_away(name) && !bounded && !holds_all(member)) return name;
+    if (is_away(name) && !bounded && !holds_all(node)) return name;
   }
-  if (!member.position && !member.has_data) return member.name();
+  if (!node.position && !node.has_data) return node.name();
   return std::nullopt;
 }
 
-bool Ranking::may_hold_more(const MemberRecord& other, const MemberRecord& member) const {
-  if (!other.position && !other.has_data && !other.apart) return !holds_all(member);
+bool Ranking::may_hold_more(const NodeRecord& other, const NodeRecord& node) const {
+  if (!other.position && !other.has_data && !other.apart) return !holds_all(node);
   const std::optional<std::int64_t> theirs = estimate(other);
-  const std::optional<std::int64_t> ours = estimate(member);
+  const std::optional<std::int64_t> ours = estimate(node);
   if (!theirs) {
     // Nothing says that the last active has lost anything if there is no note on it, as under the first
     // release, or if promotions by hand have only hidden where its lineage came from.
-    const NodeNote* note = history_.note_on(other.name());
+    const NodeNote* note = state_.note_on(other.name());
     const bool untraced = other.position && !other.position->parent.empty() && !has_shrunk(other, note);
-    const bool whole = other.name() == history_.last_active && (note == nullptr || untraced);
+    const bool whole = other.name() == state_.last_active && (note == nullptr || untraced);
     if (whole && other.has_data == true && !other.apart) return true;
     if (other.has_data == false || ours) return false;
-    if (other.position && !other.apart && !member.apart && has_reached(member.position, other.position))
+    if (other.position && !other.apart && !node.apart && has_reached(node.position, other.position))
       return false;
     // Of two whose data has no known age, the last active's is the newer.
-    return member.has_data == false || member.name() != history_.last_active ||
-           has_shrunk(member, history_.note_on(member.name()));
+    return node.has_data == false || node.name() != state_.last_active ||
+           has_shrunk(node, state_.note_on(node.name()));
   }
   if (!ours) return true;
   // What a position proves goes before what is only inferred, unless a pause keeps the other from leading.
-  if (!standing(member) && other.willing && other.priority > 0 && !rules_.paused && !deficiency(other))
+  if (!proved_offset(node) && other.can_promote && other.priority > 0 && !rules_.paused && !deficiency(other))
     return true;
-  return *theirs > *ours || (*theirs == *ours && holds_all(other) && !standing(member));
+  return *theirs > *ours || (*theirs == *ours && holds_all(other) && !proved_offset(node));
 }
 
 // The last active, restarted from a log of every write, with no promotion since.
-bool Ranking::holds_all(const MemberRecord& member) const {
-  return member.name() == history_.last_active && history_.last &&
-         history_.last->holder.node == member.name() && !standing(member) && estimate(member);
+bool Ranking::holds_all(const NodeRecord& node) const {
+  return node.name() == state_.last_active && state_.last && state_.last->holder.node == node.name() &&
+         !proved_offset(node) && estimate(node);
 }
 
 // The files of such a node may be whole and only unread, and to follow an empty active would overwrite them.
-bool Ranking::would_overwrite_logs(const MemberRecord& member) const {
-  const auto is_empty = [&](const MemberRecord* node) { return node->has_data == false && !standing(*node); };
-  const NodeNote* note = history_.note_on(history_.last_active);
-  return is_empty(&member) && note != nullptr && note->keys > 0 &&
-         std::ranges::any_of(members_,
-                             [&](const MemberRecord* node) { return node->durable && is_empty(node); });
+bool Ranking::would_overwrite_logs(const NodeRecord& node) const {
+  const auto is_empty = [&](const NodeRecord* other) {
+    return other->has_data == false && !proved_offset(*other);
+  };
+  const NodeNote* note = state_.note_on(state_.last_active);
+  return is_empty(&node) && note != nullptr && note->keys > 0 &&
+         std::ranges::any_of(nodes_,
+                             [&](const NodeRecord* other) { return other->durable && is_empty(other); });
 }
 
 // A new cluster of empty services that wait to be told whom to follow.
 bool Ranking::all_blank() const {
-  return history_.last_active.empty() && std::ranges::all_of(members_, [](const MemberRecord* member) {
-           return member->has_data == false && !member->has_upstream;
+  return state_.last_active.empty() && std::ranges::all_of(nodes_, [](const NodeRecord* node) {
+           return node->has_data == false && !node->has_upstream;
          });
 }
 
-bool Ranking::whole_roster_present() const {
-  return std::ranges::all_of(history_.roster, [&](const std::string& name) {
-    return std::ranges::any_of(members_, [&](const MemberRecord* member) { return member->name() == name; });
+bool Ranking::all_known_nodes_present() const {
+  return std::ranges::all_of(state_.known_nodes, [&](const std::string& name) {
+    return std::ranges::any_of(nodes_, [&](const NodeRecord* node) { return node->name() == name; });
   });
 }
 
 // A promotion that was never recorded may have taken writes past the point where it branched.
-std::optional<std::int64_t> Ranking::unrecorded_writes(const MemberRecord& member) const {
-  const std::optional<Position>& position = member.position;
-  if (!position || !history_.position || position->parent.empty() ||
-      position->parent != history_.position->lineage || position->offset <= position->branch) {
+std::optional<std::int64_t> Ranking::unrecorded_writes(const NodeRecord& node) const {
+  const std::optional<Position>& position = node.position;
+  if (!position || !state_.position || position->parent.empty() ||
+      position->parent != state_.position->lineage || position->offset <= position->branch) {
     return std::nullopt;
   }
   return position->offset;
 }
 
-// Whether its lineage began with the promotion that the term records, and not with one made by hand.
-bool Ranking::is_on_last_promotion(const MemberRecord& member) const {
-  return history_.last && std::ranges::any_of(members_, [&](const MemberRecord* other) {
-           return other->name() == history_.last->holder.node && other->position &&
-                  other->position->lineage == member.position->lineage;
+// Whether its lineage began with the promotion that the cluster state records, and not with one made by hand.
+bool Ranking::is_on_last_promotion(const NodeRecord& node) const {
+  return state_.last && std::ranges::any_of(nodes_, [&](const NodeRecord* other) {
+           return other->name() == state_.last->holder.node && other->position &&
+                  other->position->lineage == node.position->lineage;
          });
 }
 
-std::strong_ordering Ranking::merit(const MemberRecord& left, const MemberRecord& right) const {
-  const auto key = [&](const MemberRecord& member) {
-    const std::optional<std::int64_t> held = estimate(member);
-    const std::optional<std::int64_t> beyond = unrecorded_writes(member);
-    const std::int64_t generation = !history_.position && held ? member.position->generation : 0;
-    return std::tuple(forced(member),
+std::strong_ordering Ranking::merit(const NodeRecord& left, const NodeRecord& right) const {
+  const auto key = [&](const NodeRecord& node) {
+    const std::optional<std::int64_t> held = estimate(node);
+    const std::optional<std::int64_t> beyond = unrecorded_writes(node);
+    const std::int64_t generation = !state_.position && held ? node.position->generation : 0;
+    return std::tuple(forced(node),
                       generation,  // With no recorded position, offsets compare only within a timeline.
                       held,
-                      beyond && is_on_last_promotion(member),  // Writes that a client was told of ...
-                      beyond,                                  // ... and how many.
-                      member.has_data.value_or(true) || held.has_value(), !member.hazardous,
-                      member.health == healthcheck::State::healthy || member.resumable, member.priority);
+                      beyond && is_on_last_promotion(node),  // Writes that a client was told of ...
+                      beyond,                                // ... and how many.
+                      node.has_data.value_or(true) || held.has_value(), !node.hazardous,
+                      node.health == healthcheck::State::healthy || node.resumable, node.priority);
   };
   return key(left) <=> key(right);
 }
 
-bool Ranking::goes_before(const MemberRecord& left, const MemberRecord& right) const {
-  const auto chosen = [&](const MemberRecord& member) {
-    return std::pair(forced(member), member.name() == history_.successor);
+bool Ranking::goes_before(const NodeRecord& left, const NodeRecord& right) const {
+  const auto chosen = [&](const NodeRecord& node) {
+    return std::pair(forced(node), node.name() == state_.successor);
   };
   if (chosen(left) != chosen(right)) return chosen(left) > chosen(right);
   if (const auto order = merit(left, right); order != 0) return order > 0;
-  if (left.name() == history_.last_active || right.name() == history_.last_active) {
-    return right.name() != history_.last_active;
+  if (left.name() == state_.last_active || right.name() == state_.last_active) {
+    return right.name() != state_.last_active;
   }
   return left.name() < right.name();
 }

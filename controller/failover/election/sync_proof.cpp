@@ -11,32 +11,33 @@ namespace {
 
 class Witnesses {
  public:
-  Witnesses(const std::vector<const MemberRecord*>& members, const std::string& poll)
-      : members_(members), poll_(poll) {}
+  Witnesses(const std::vector<const NodeRecord*>& nodes, const std::string& poll)
+      : nodes_(nodes), poll_(poll) {}
 
   [[nodiscard]] std::optional<Position> position_of(const std::string& node) const {
-    const auto found = std::ranges::find(members_, node, &MemberRecord::name);
-    if (found == members_.end()) return std::nullopt;
+    const auto found = std::ranges::find(nodes_, node, &NodeRecord::name);
+    if (found == nodes_.end()) return std::nullopt;
     if ((*found)->service != ServiceRole::standby && !(*found)->resumable) return std::nullopt;
     return poll_.empty() || (*found)->answered == poll_ ? (*found)->position : std::nullopt;
   }
 
  private:
-  const std::vector<const MemberRecord*>& members_;
+  const std::vector<const NodeRecord*>& nodes_;
   const std::string& poll_;
 };
 
-Proof prove_by_standbys(const Quorum& quorum, const Position& held, const Witnesses& witnesses) {
-  const bool on_primarys_lineage = held.generation >= quorum.generation;
-  if (!quorum.covered || !(on_primarys_lineage || has_reached(held, quorum.floor))) {
-    return {fmt::format("some may be only on {}", quorum.primary)};
+Proof prove_by_standbys(const SyncStandbySet& sync_standbys, const Position& held,
+                        const Witnesses& witnesses) {
+  const bool on_primarys_lineage = held.generation >= sync_standbys.generation;
+  if (!sync_standbys.covered || !(on_primarys_lineage || has_reached(held, sync_standbys.floor))) {
+    return {fmt::format("some may be only on {}", sync_standbys.primary)};
   }
   Proof proof{.by_standbys = true};
-  for (const std::string& standby : quorum.standbys) {
+  for (const std::string& standby : sync_standbys.standbys) {
     const std::optional<Position> theirs = witnesses.position_of(standby);
-    if (!theirs) return {fmt::format("some may be only on {} and {}", quorum.primary, standby)};
+    if (!theirs) return {fmt::format("some may be only on {} and {}", sync_standbys.primary, standby)};
     // One that never reached the primary's lineage has acknowledged none of it.
-    if (on_primarys_lineage && theirs->generation < quorum.generation) continue;
+    if (on_primarys_lineage && theirs->generation < sync_standbys.generation) continue;
     if (!has_reached(held, theirs)) proof = {.gap = standby + " holds more", .outrun_by = standby};
   }
   return proof;
@@ -44,13 +45,13 @@ Proof prove_by_standbys(const Quorum& quorum, const Position& held, const Witnes
 
 }  // namespace
 
-Proof prove(const Quorum& quorum, const MemberRecord& candidate,
-            const std::vector<const MemberRecord*>& members, const std::string& poll) {
+Proof prove_holds_all_commits(const SyncStandbySet& sync_standbys, const NodeRecord& candidate,
+                              const std::vector<const NodeRecord*>& nodes, const std::string& poll) {
   if (!candidate.position) return {"it tells no position"};
-  const Witnesses witnesses(members, poll);
-  Proof proof = prove_by_standbys(quorum, *candidate.position, witnesses);
+  const Witnesses witnesses(nodes, poll);
+  Proof proof = prove_by_standbys(sync_standbys, *candidate.position, witnesses);
   if (proof.by_standbys) return proof;
-  const std::optional<Position> primarys = witnesses.position_of(quorum.primary);
+  const std::optional<Position> primarys = witnesses.position_of(sync_standbys.primary);
   if (primarys && has_reached(candidate.position, primarys)) return {};
   return proof;
 }

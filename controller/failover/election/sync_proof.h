@@ -14,11 +14,11 @@ struct Proof {
 };
 
 // Whether the candidate holds every acknowledged commit. It does if it holds all that the primary holds, or
-// else the floor and all that each of the quorum's standbys holds.
+// else the floor and all that each of the set of synchronous standbys's standbys holds.
 //
 // That is a proof only for positions that were read after the primary was fenced, so `poll` names the poll
 // that a witness must have answered. With none, the result is a forecast.
-Proof prove(const Quorum& quorum, const MemberRecord& candidate,
-            const std::vector<const MemberRecord*>& members, const std::string& poll);
+Proof prove_holds_all_commits(const SyncStandbySet& sync_standbys, const NodeRecord& candidate,
+                              const std::vector<const NodeRecord*>& nodes, const std::string& poll);
 
 }  // namespace tanist::controller

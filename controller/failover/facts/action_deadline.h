@@ -15,12 +15,12 @@ class ActionDeadline {
   }
 
   // Like Pending::take(), but an action that is overdue ends as failed.
-  std::optional<ActionFinished> take(Context& context, Pending<ActionFinished>& action) {
+  std::optional<ActionFinished> take(Facts& facts, Pending<ActionFinished>& action) {
     if (!action) return std::nullopt;
     if (action.answered()) return action.take();
-    if (std::exchange(id_, action.id()) != id_) began_at_ = context.turn.now();
-    const Duration limit = allowance(*context.settings, context.lease_length());
-    if (!context.turn.reached(std::max(began_at_, context.service.progressed_at(id_)) + limit))
+    if (std::exchange(id_, action.id()) != id_) began_at_ = facts.step.now();
+    const Duration limit = allowance(*facts.settings, facts.lease_length());
+    if (!facts.step.due_or_wake_at(std::max(began_at_, facts.service.progressed_at(id_)) + limit))
       return std::nullopt;
     action = {};
     return ActionFinished{.id = id_, .detail = "it made no progress for " + to_text(limit)};

@@ -5,128 +5,135 @@
 
 namespace tanist::controller {
 
-Context::Context(std::shared_ptr<const config::Settings> initial, Identity identity,
-                 std::optional<Memory> remembered)
+Facts::Facts(std::shared_ptr<const config::Settings> initial, Identity identity,
+             std::optional<PersistedState> remembered)
     : settings(std::move(initial)),
       view(settings->cluster, !settings->coordination.chroot.empty(), traits().runs_server),
-      self{.identity = std::move(identity), .memory = std::move(remembered)} {}
+      self{.identity = std::move(identity), .persisted = std::move(remembered)} {}
 
-void Context::recall() {
-  std::vector<const Memory*> memories;
-  if (self.memory) memories.push_back(&*self.memory);
-  for (const MemberRecord* other : others()) {
-    if (other->memory) memories.push_back(&*other->memory);
+void Facts::recall() {
+  std::vector<const PersistedState*> persisted_states;
+  if (self.persisted) persisted_states.push_back(&*self.persisted);
+  for (const NodeRecord* other : others()) {
+    if (other->persisted) persisted_states.push_back(&*other->persisted);
   }
   // Another cluster's memory is none of ours. After a wipe, ours is the one that most nodes remember.
-  const std::string& id = view.history().cluster_id;
-  std::erase_if(memories, [&](const Memory* memory) { return !id.empty() && memory->cluster_id != id; });
-  const auto weight = [&](const Memory* memory) {
-    const auto agrees = [&](const Memory* other) { return other->cluster_id == memory->cluster_id; };
-    return std::tuple(std::ranges::count_if(memories, agrees), memory->last.epoch,
-                      std::string_view(memory->cluster_id));
+  const std::string& id = view.cluster_state().cluster_id;
+  std::erase_if(persisted_states,
+                [&](const PersistedState* persisted) { return !id.empty() && persisted->cluster_id != id; });
+  const auto weight = [&](const PersistedState* persisted) {
+    const auto agrees = [&](const PersistedState* other) {
+      return other->cluster_id == persisted->cluster_id;
+    };
+    return std::tuple(std::ranges::count_if(persisted_states, agrees), persisted->last.epoch,
+                      std::string_view(persisted->cluster_id));
   };
   restored.reset();
-  if (memories.empty()) return;
-  const Memory* newest = std::ranges::max(memories, {}, weight);
-  if (newest->last.epoch <= view.history().epoch()) return;
-  restored = Term{.cluster_id = newest->cluster_id,
-                  .last = newest->last,
-                  .last_active = newest->last.holder.node,
-                  .position = newest->position,
-                  .roster = newest->roster};
+  if (persisted_states.empty()) return;
+  const PersistedState* newest = std::ranges::max(persisted_states, {}, weight);
+  if (newest->last.epoch <= view.cluster_state().epoch()) return;
+  restored = ClusterState{.cluster_id = newest->cluster_id,
+                          .last = newest->last,
+                          .last_active = newest->last.holder.node,
+                          .position = newest->position,
+                          .known_nodes = newest->known_nodes};
   restored->last->restored = true;
   if (traits().synchronous != config::Synchronous::never)
-    restored->quorum = Quorum{.primary = restored->last_active};
+    restored->sync_standbys = SyncStandbySet{.primary = restored->last_active};
 }
 
-bool Context::would_resume() const {
-  const Term& term = history();
-  return term.last_active == self.name() || (term.last && term.last->holder.node == self.name());
+bool Facts::would_resume() const {
+  const ClusterState& state = cluster_state();
+  return state.last_active == self.name() || (state.last && state.last->holder.node == self.name());
 }
 
-bool Context::may_resume_in_place() const {
+bool Facts::may_resume_in_place() const {
   const Observation& seen = service.seen();
   return seen.resumable && seen.activity.empty() && view.active() == nullptr &&
          (would_resume() || cluster_is_new());
 }
 
-bool Context::remembers_later_than(Epoch epoch) const {
-  return self.memory && self.memory->cluster_id == history().cluster_id && self.memory->last.epoch > epoch;
+bool Facts::remembers_later_than(Epoch epoch) const {
+  return self.persisted && self.persisted->cluster_id == cluster_state().cluster_id &&
+         self.persisted->last.epoch > epoch;
 }
 
-Epoch Context::epoch_after(Epoch known) const {
-  known = std::max(known, history().epoch());
-  for (const MemberRecord* member : view.members()) {
-    if (member->memory) known = std::max(known, member->memory->last.epoch);
+Epoch Facts::epoch_after(Epoch known) const {
+  known = std::max(known, cluster_state().epoch());
+  for (const NodeRecord* node : view.nodes()) {
+    if (node->persisted) known = std::max(known, node->persisted->last.epoch);
   }
   return Epoch{static_cast<std::int64_t>(known) + 1};
 }
 
-const Breadcrumb* Context::unfenced() const {
-  if (history().last && !history().released) return &*history().last;
+const Breadcrumb* Facts::unfenced() const {
+  if (cluster_state().last && !cluster_state().released) return &*cluster_state().last;
   return view.breadcrumb.record() ? &*view.breadcrumb.record() : nullptr;
 }
 
-const Breadcrumb* Context::active() const {
+const Breadcrumb* Facts::active() const {
   if (const Breadcrumb* locked = view.active()) return locked;
-  const Term& term = view.history();
+  const ClusterState& state = view.cluster_state();
   const bool backed =
-      term.serving && term.last && term.epoch() == pledge.epoch && turn.now() < pledged_until();
-  return backed ? &*term.last : nullptr;
+      state.serving && state.last && state.epoch() == pledge.epoch && step.now() < pledged_until();
+  return backed ? &*state.last : nullptr;
 }
 
-Instant Context::pledged_until() const { return pledge.at + Lease::outlasting(lease_length()); }
+Instant Facts::pledged_until() const { return pledge.at + Lease::outlasting(lease_length()); }
 
-bool Context::held_by_pause(const std::string& node) const {
-  const Term& term = history();
-  if (!view.paused() || !term.last) return false;
-  const HandoverRecord* wish = view.open_handover();
-  const bool forced = wish != nullptr && wish->allow_data_loss && wish->to.value_or(node) == node;
-  return !forced && node != term.last->holder.node && node != term.last_active && node != term.successor;
+bool Facts::held_by_pause(const std::string& node) const {
+  const ClusterState& state = cluster_state();
+  if (!view.paused() || !state.last) return false;
+  const HandoverRecord* request = view.open_handover();
+  const bool forced = request != nullptr && request->allow_data_loss && request->to.value_or(node) == node;
+  return !forced && node != state.last->holder.node && node != state.last_active && node != state.successor;
 }
 
-bool Context::would_lack_replicas() const {
-  const std::string& active = history().last_active;
-  const auto would_follow = [&](const MemberRecord* other) { return other->name() != active; };
+bool Facts::would_lack_replicas() const {
+  const std::string& active = cluster_state().last_active;
+  const auto would_follow = [&](const NodeRecord* other) { return other->name() != active; };
   return active != self.name() &&
          service.seen().needed_replicas > std::ranges::count_if(others(), would_follow);
 }
 
-Duration Context::lease_length() const {
+Duration Facts::lease_length() const {
   const Duration granted = view.session().timeout;
   return granted > Duration::zero() ? granted : settings->coordination.session_timeout;
 }
 
-std::vector<const MemberRecord*> Context::others() const {
-  std::vector<const MemberRecord*> members = view.members();
-  std::erase_if(members, [&](const MemberRecord* member) { return member->name() == self.name(); });
-  return members;
+std::vector<const NodeRecord*> Facts::others() const {
+  std::vector<const NodeRecord*> nodes = view.nodes();
+  std::erase_if(nodes, [&](const NodeRecord* node) { return node->name() == self.name(); });
+  return nodes;
 }
 
-void Context::record(const Reason& cause, HistoryEntry entry) {
+void Facts::record(const Reason& cause, HistoryEntry entry) {
   entry.code = code_of(cause.why);
   if (entry.cause.empty()) entry.cause = cause_of(cause);
-  chronicle.add(turn, self.identity, std::move(entry));
+  history_log.add(step, self.identity, std::move(entry));
 }
 
-void Context::explain(Reason next) {
-  if (next.why != reason.why || next.subject != reason.subject) turn.announce(next);
+void Facts::explain(Reason next) {
+  if (next.why != reason.why || next.subject != reason.subject) step.announce(next);
   reason = std::move(next);
 }
 
-void Context::remember(const Term& term) {
-  if (!term.last) return;
-  const bool told = !service.fingerprint().empty() || !self.memory;
-  const std::string fingerprint = told ? service.fingerprint() : self.memory->fingerprint;
-  if (const std::optional<Memory>& known = self.memory; known && known->cluster_id == term.cluster_id) {
+void Facts::remember(const ClusterState& state) {
+  if (!state.last) return;
+  const bool told = !service.fingerprint().empty() || !self.persisted;
+  const std::string fingerprint = told ? service.fingerprint() : self.persisted->fingerprint;
+  if (const std::optional<PersistedState>& known = self.persisted;
+      known && known->cluster_id == state.cluster_id) {
     // The offset alone moves all the time, and is not worth a write to the disk.
     const auto lineage = [](const std::optional<Position>& at) { return at ? at->lineage : "-"; };
-    const bool same = known->last == *term.last && known->roster == term.roster &&
-                      lineage(known->position) == lineage(term.position) && known->fingerprint == fingerprint;
-    if (same || known->last.epoch > term.epoch()) return;
+    const bool same = known->last == *state.last && known->known_nodes == state.known_nodes &&
+                      lineage(known->position) == lineage(state.position) &&
+                      known->fingerprint == fingerprint;
+    if (same || known->last.epoch > state.epoch()) return;
   }
-  self.memory = Memory{term.cluster_id, *term.last, term.position, term.roster, fingerprint};
-  turn.emit(Remember{*self.memory});
+  self.persisted =
+      PersistedState{state.cluster_id, *state.last, state.position, state.known_nodes, fingerprint};
+  step.emit(Remember{*self.persisted});
 }
 
 }  // namespace tanist::controller

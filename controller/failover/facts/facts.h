@@ -32,14 +32,16 @@ struct AddressVerdict {
 inline std::string epoch_text(Epoch epoch) { return std::to_string(static_cast<std::int64_t>(epoch)); }
 
 // The facts that every part of the controller decides by.
-struct Context {
-  Context(std::shared_ptr<const config::Settings> initial, Identity identity,
-          std::optional<Memory> remembered);
+struct Facts {
+  Facts(std::shared_ptr<const config::Settings> initial, Identity identity,
+        std::optional<PersistedState> remembered);
 
   // The ensemble's history, or a node's memory where that is newer. Call recall() when either changes.
-  [[nodiscard]] const Term& history() const { return restored ? *restored : view.history(); }
+  [[nodiscard]] const ClusterState& cluster_state() const {
+    return restored ? *restored : view.cluster_state();
+  }
   void recall();
-  [[nodiscard]] bool cluster_is_new() const { return !history().last && !view.breadcrumb.exists(); }
+  [[nodiscard]] bool cluster_is_new() const { return !cluster_state().last && !view.breadcrumb.exists(); }
   // A new cluster's running primary becomes the active as it is.
   [[nodiscard]] bool is_adoptable() const {
     return cluster_is_new() && service.seen().role == ServiceRole::active;
@@ -67,29 +69,30 @@ struct Context {
   // Whether this node's service would refuse writes after a failover, for want of standbys to follow it.
   [[nodiscard]] bool would_lack_replicas() const;
   [[nodiscard]] Duration lease_length() const;
-  [[nodiscard]] std::vector<const MemberRecord*> others() const;
+  [[nodiscard]] std::vector<const NodeRecord*> others() const;
 
   // Sets the reason that /status shows, and logs it when it is news.
   void explain(Reason next);
-  void remember(const Term& term);
+  void remember(const ClusterState& state);
   // The reason gives the entry its code, and its cause unless it has one.
   void record(const Reason& cause, HistoryEntry entry);
 
   std::shared_ptr<const config::Settings> settings;
-  Turn turn;
+  Step step;
   ClusterView view;
-  Chronicle chronicle{view.paths};
+  HistoryLog history_log{view.paths};
   LocalService service;
-  std::optional<Position> position;  // The service's, traced back to the term's where it has forgotten how.
+  std::optional<Position>
+      position;  // The service's, traced back to the cluster state's where it has forgotten how.
   std::optional<Reason> service_doubt;  // Set while the service may be another application's.
   AddressProbes probes;
   AddressVerdict address;
   PromotionRate promotions;
   KeyCount key_count;
-  MemberRecord self;
+  NodeRecord self;
   Reason reason;
   Pledge pledge;
-  std::optional<Term> restored;
+  std::optional<ClusterState> restored;
   bool in_maintenance = false;  // An operator's order is stopping the server, which is then no fault.
 };
 

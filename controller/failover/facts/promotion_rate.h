@@ -12,11 +12,11 @@ namespace tanist::controller {
 // Counts the promotions of the last minute, those of the same node again too.
 class PromotionRate {
  public:
-  // Call it on each turn.
-  void watch(Instant now, const Term& term) {
+  // Call it on each step.
+  void watch(Instant now, const ClusterState& state) {
     while (!times_.empty() && times_.front() + kWindow <= now) times_.pop_front();
-    if (term.last_active.empty() || (served_ != Epoch::none && !term.serving)) return;
-    const Epoch before = std::exchange(served_, term.epoch());
+    if (state.last_active.empty() || (served_ != Epoch::none && !state.serving)) return;
+    const Epoch before = std::exchange(served_, state.epoch());
     if (before != Epoch::none && before != served_) times_.push_back(now);
   }
 

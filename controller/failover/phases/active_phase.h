@@ -16,7 +16,7 @@ namespace tanist::controller {
 
 // From the decision to promote until a reason to step down. The order is fixed: write the
 // breadcrumb, arm the guard, promote, confirm the role and the position, and only then call the standbys.
-class Reign {
+class ActivePhase {
  public:
   struct End {
     Reason reason;
@@ -25,9 +25,9 @@ class Reign {
     std::optional<Reason> origin;  // What set a handover off, when that was ill health.
   };
 
-  Reign(Context& context, Tenure& tenure, bool adopting);
+  ActivePhase(Facts& facts, LockHolder& lock_holder, bool adopting);
 
-  std::optional<End> advance(Context& context, Tenure& tenure, bool stopping);
+  std::optional<End> advance(Facts& facts, LockHolder& lock_holder, bool stopping);
 
   [[nodiscard]] bool serving() const;
   [[nodiscard]] Role role() const;
@@ -36,18 +36,18 @@ class Reign {
   enum class Stage { recording, promoting, serving };
 
   // `proved` is the position that the service must hold after the promotion.
-  void record(Context& context, Tenure& tenure, std::optional<Position> proved);
-  std::optional<End> promote(Context& context, Tenure& tenure);
-  [[nodiscard]] bool restarted(const Context& context) const;
-  void begin_serving(Context& context, Tenure& tenure);
-  std::optional<Reason> trouble(const Context& context, const Term& term) const;
-  void keep_records(Context& context, Tenure& tenure);
-  bool resume_in_place(Context& context, Tenure& tenure);
-  std::optional<End> weigh_health(Context& context, Tenure& tenure);
-  void drop_needless_handover(Context& context, Tenure& tenure);
-  std::optional<End> hand_over(Context& context, Tenure& tenure, bool stopping);
-  std::optional<End> step_aside(Context& context, Tenure& tenure);
-  void refuse_handover(Context& context);
+  void record(Facts& facts, LockHolder& lock_holder, std::optional<Position> proved);
+  std::optional<End> promote(Facts& facts, LockHolder& lock_holder);
+  [[nodiscard]] bool restarted(const Facts& facts) const;
+  void begin_serving(Facts& facts, LockHolder& lock_holder);
+  std::optional<Reason> reason_to_step_down(const Facts& facts, const ClusterState& state) const;
+  void keep_records(Facts& facts, LockHolder& lock_holder);
+  bool resume_in_place(Facts& facts, LockHolder& lock_holder);
+  std::optional<End> weigh_health(Facts& facts, LockHolder& lock_holder);
+  void drop_needless_handover(Facts& facts, LockHolder& lock_holder);
+  std::optional<End> hand_over(Facts& facts, LockHolder& lock_holder, bool stopping);
+  std::optional<End> step_aside(Facts& facts, LockHolder& lock_holder);
+  void refuse_handover(Facts& facts);
 
   bool adopting_;
   bool loses_history_;
@@ -69,7 +69,7 @@ class Reign {
   Instant parting_at_;
   Pending<ActionFinished> drain_;
   std::optional<HandoverRecord> refusal_;
-  std::string last_wish_;
+  std::string last_request_;
 };
 
 }  // namespace tanist::controller

@@ -4,29 +4,30 @@
 
 namespace tanist::controller {
 
-Demotion::Demotion(Context& context, const Tenure& tenure, Reign::End end)
-    : end_(std::move(end)), attempt_(context.service.demote(context.turn, tenure.term().epoch())) {}
+DemotionPhase::DemotionPhase(Facts& facts, const LockHolder& lock_holder, ActivePhase::End end)
+    : end_(std::move(end)), attempt_(facts.service.demote(facts.step, lock_holder.state().epoch())) {}
 
-std::optional<ActionFinished> Demotion::advance(Context& context, const Tenure& tenure, bool stopping) {
-  if (auto finished = deadline_.take(context, attempt_)) {
+std::optional<ActionFinished> DemotionPhase::advance(Facts& facts, const LockHolder& lock_holder,
+                                                     bool stopping) {
+  if (auto finished = deadline_.take(facts, attempt_)) {
     if (finished->ok || killing_) return finished;
     failure_ = std::move(*finished);
-    failed_at_ = context.turn.now();
+    failed_at_ = facts.step.now();
   }
   if (attempt_) return std::nullopt;
-  if (tenure.ended()) return failure_;
+  if (lock_holder.ended()) return failure_;
 
-  const Term& term = tenure.term();
-  if (fit_successor(context, term, Fitness::will_do) != nullptr) {
-    if (!context.service.seen().killable) return failure_;  // The successor's fencers may have a way.
+  const ClusterState& state = lock_holder.state();
+  if (fit_successor(facts, state, Fitness::will_do) != nullptr) {
+    if (!facts.service.seen().killable) return failure_;  // The successor's fencers may have a way.
     killing_ = true;
-    attempt_ = context.service.demote(context.turn, term.epoch(), Action::kill);
+    attempt_ = facts.service.demote(facts.step, state.epoch(), Action::kill);
     return std::nullopt;
   }
   if (stopping) return failure_;
-  context.explain({.why = Why::demotion_pending, .detail = failure_.detail});
-  if (context.turn.reached(failed_at_ + tenure.lease().length() / 4))
-    attempt_ = context.service.demote(context.turn, term.epoch());
+  facts.explain({.why = Why::demotion_pending, .detail = failure_.detail});
+  if (facts.step.due_or_wake_at(failed_at_ + lock_holder.lease().length() / 4))
+    attempt_ = facts.service.demote(facts.step, state.epoch());
   return std::nullopt;
 }
 

@@ -11,16 +11,16 @@ namespace tanist::controller {
 //
 // A demotion that fails is tried again under the lease for as long as nobody could take over, since to give
 // up the lock would only get the service killed. Once a fit successor waits, the service is killed for it.
-class Demotion {
+class DemotionPhase {
  public:
-  Demotion(Context& context, const Tenure& tenure, Reign::End end);
+  DemotionPhase(Facts& facts, const LockHolder& lock_holder, ActivePhase::End end);
 
   // The last attempt, once there is no point in another.
-  std::optional<ActionFinished> advance(Context& context, const Tenure& tenure, bool stopping);
-  [[nodiscard]] const Reign::End& end() const { return end_; }
+  std::optional<ActionFinished> advance(Facts& facts, const LockHolder& lock_holder, bool stopping);
+  [[nodiscard]] const ActivePhase::End& end() const { return end_; }
 
  private:
-  Reign::End end_;
+  ActivePhase::End end_;
   Pending<ActionFinished> attempt_;
   ActionDeadline deadline_;
   bool killing_ = false;

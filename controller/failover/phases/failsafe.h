@@ -10,20 +10,20 @@
 // names renew the lease.
 //
 // Invariant: the lease is renewed no later than any backer's latest pledge. So a backer that waits out the
-// lease from its own last pledge, or from its start, knows that the tenure is over. No other node can know.
+// lease from its own last pledge, or from its start, knows that the claim is over. No other node can know.
 namespace tanist::controller {
 
-// Every other node on the roster, as it is registered, or else as `term.last` knew it. Empty, which turns
-// failsafe off, unless all of them can be named.
-std::vector<Identity> list_backers(const Context& context, const Term& term);
+// Every other node on the list of known nodes, as it is registered, or else as `term.last` knew it. Empty,
+// which turns failsafe off, unless all of them can be named.
+std::vector<Identity> list_backers(const Facts& facts, const ClusterState& state);
 
 // `competing` is whether this node has claimed the lock.
-PledgeAnswer give_pledge(Context& context, const PledgeRequest& request, bool competing);
+PledgeAnswer give_pledge(Facts& facts, const PledgeRequest& request, bool competing);
 
-// The active's side. Call it on each turn while serving.
+// The active's side. Call it on each step while serving.
 class Failsafe {
  public:
-  void advance(Context& context, Tenure& tenure);
+  void advance(Facts& facts, LockHolder& lock_holder);
 
  private:
   struct Backer {
@@ -34,8 +34,8 @@ class Failsafe {
     bool failing = false;
   };
 
-  static void keep_list(const Context& context, Tenure& tenure);
-  static void canvass(Context& context, const Tenure& tenure, Backer& backer);
+  static void keep_list(const Facts& facts, LockHolder& lock_holder);
+  static void canvass(Facts& facts, const LockHolder& lock_holder, Backer& backer);
 
   std::vector<Backer> backers_;
   bool relying_ = false;

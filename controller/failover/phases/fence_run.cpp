@@ -19,51 +19,51 @@ Duration moment_of(const Breadcrumb& victim) { return victim.lease / 20; }
 
 }  // namespace
 
-FenceRun::FenceRun(const Context& context, Breadcrumb victim, Instant renewal_seen_at)
-    : settings_(context.settings), victim_(std::move(victim)) {
+FenceRun::FenceRun(const Facts& facts, Breadcrumb victim, Instant renewal_seen_at)
+    : settings_(facts.settings), victim_(std::move(victim)) {
   // A restored breadcrumb may hide a later active, whose lease we can only take to be like ours.
   const bool lease_unknown = victim_.restored || victim_.lease == Duration::zero();
-  if (lease_unknown) victim_.lease = std::max(victim_.lease, context.lease_length());
+  if (lease_unknown) victim_.lease = std::max(victim_.lease, facts.lease_length());
   // No pledge follows this one while the claim stands, and an earlier run's came before `renewal_seen_at`.
   lease_over_at_ =
-      std::max(renewal_seen_at, context.pledge.at) + Lease::outlasting(victim_.lease + victim_.overrun);
+      std::max(renewal_seen_at, facts.pledge.at) + Lease::outlasting(victim_.lease + victim_.overrun);
 }
 
-std::optional<FenceOutcome> FenceRun::advance(Context& context) {
-  if (const auto excused = excuse(context); excused && !outcome_.fenced) {
-    cancel(context);
+std::optional<FenceOutcome> FenceRun::advance(Facts& facts) {
+  if (const auto excused = excuse(facts); excused && !outcome_.fenced) {
+    cancel(facts);
     outcome_ = *excused;
   }
-  if (!outcome_.fenced) call_service(context);
+  if (!outcome_.fenced) call_service(facts);
   while (!outcome_.fenced && index_ < settings_->fencing.size()) {
-    const bool finished = is_lease(settings_->fencing[index_]) ? try_lease(context) : try_fencer(context);
+    const bool finished = is_lease(settings_->fencing[index_]) ? try_lease(facts) : try_fencer(facts);
     if (!finished) return std::nullopt;
     if (outcome_.fenced) outcome_.fencer = config::kind_of(settings_->fencing[index_]);
     ++index_;
   }
-  if (!outcome_.fenced && !try_service(context)) return std::nullopt;
+  if (!outcome_.fenced && !try_service(facts)) return std::nullopt;
   // There may be a later active than the victim, or another sidecar of this service, that still holds a
   // lease.
   const bool through_self =
-      outcome_.fencer == "self" && !same_installation(victim_.holder, context.self.identity);
-  if (outcome_.fenced && (victim_.restored || through_self) && !context.turn.reached(lease_over_at_))
+      outcome_.fencer == "self" && !same_installation(victim_.holder, facts.self.identity);
+  if (outcome_.fenced && (victim_.restored || through_self) && !facts.step.due_or_wake_at(lease_over_at_))
     return std::nullopt;
   return outcome_;
 }
 
-std::optional<FenceOutcome> FenceRun::excuse(const Context& context) const {
-  if (same_installation(victim_.holder, context.self.identity) && context.self.demoted &&
-      !context.service.may_be_active()) {
+std::optional<FenceOutcome> FenceRun::excuse(const Facts& facts) const {
+  if (same_installation(victim_.holder, facts.self.identity) && facts.self.demoted &&
+      !facts.service.may_be_active()) {
     return FenceOutcome{.fenced = true,
                         .detail = "it is this very node, and the service here is seen not to be active",
                         .fencer = "self"};
   }
-  const bool same_service = victim_.holder.address == context.self.identity.address &&
-                            context.address.state == AddressState::proved;
-  if (same_service && context.self.demoted) {
+  const bool same_service =
+      victim_.holder.address == facts.self.identity.address && facts.address.state == AddressState::proved;
+  if (same_service && facts.self.demoted) {
     return FenceOutcome{.fenced = true, .detail = "its address leads to the standby here", .fencer = "self"};
   }
-  const std::optional<VouchRecord>& vouch = context.view.vouch.record();
+  const std::optional<VouchRecord>& vouch = facts.view.vouch.record();
   if (vouch && vouch->node == victim_.holder.node && vouch->epoch == victim_.epoch) {
     return FenceOutcome{.fenced = true,
                         .detail = fmt::format("{} vouched at {} that it is down", vouch->by, vouch->at),
@@ -72,44 +72,43 @@ std::optional<FenceOutcome> FenceRun::excuse(const Context& context) const {
   return std::nullopt;
 }
 
-const MemberRecord* FenceRun::victim_record(const Context& context) const {
-  const MemberRecord* member = context.view.member(victim_.holder.node);
-  return member != nullptr && same_installation(member->identity, victim_.holder) ? member : nullptr;
+const NodeRecord* FenceRun::victim_record(const Facts& facts) const {
+  const NodeRecord* node = facts.view.node(victim_.holder.node);
+  return node != nullptr && same_installation(node->identity, victim_.holder) ? node : nullptr;
 }
 
-bool FenceRun::has_since_demoted(const Context& context) const {
-  const MemberRecord* member = victim_record(context);
-  return member != nullptr && member->demoted && member->memory &&
-         member->memory->last.epoch >= victim_.epoch;
+bool FenceRun::has_since_demoted(const Facts& facts) const {
+  const NodeRecord* node = victim_record(facts);
+  return node != nullptr && node->demoted && node->persisted && node->persisted->last.epoch >= victim_.epoch;
 }
 
-bool FenceRun::is_stuck(const Context& context) const {
+bool FenceRun::is_stuck(const Facts& facts) const {
   if (outcome_.victim_stuck) return true;
   // A victim that had lost the lock by then could not mark its breadcrumb, and says so in its own znode.
-  const MemberRecord* member = victim_record(context);
-  return (member != nullptr && member->stuck) || (victim_.stuck && !has_since_demoted(context));
+  const NodeRecord* node = victim_record(facts);
+  return (node != nullptr && node->stuck) || (victim_.stuck && !has_since_demoted(facts));
 }
 
-bool FenceRun::is_backed_without_us(const Context& context) const {
-  const auto is_us = [&](const Identity& backer) { return same_installation(backer, context.self.identity); };
-  const bool stands_by = has_since_demoted(context) && victim_record(context)->role == Role::standby;
+bool FenceRun::is_backed_without_us(const Facts& facts) const {
+  const auto is_us = [&](const Identity& backer) { return same_installation(backer, facts.self.identity); };
+  const bool stands_by = has_since_demoted(facts) && victim_record(facts)->role == Role::standby;
   return !victim_.backers.empty() && std::ranges::none_of(victim_.backers, is_us) && !stands_by;
 }
 
-bool FenceRun::try_lease(Context& context) {
-  if (is_stuck(context)) {
+bool FenceRun::try_lease(Facts& facts) {
+  if (is_stuck(facts)) {
     outcome_.victim_stuck = true;
-    fail(context, "its service would not demote, so the end of its lease proves nothing");
+    fail(facts, "its service would not demote, so the end of its lease proves nothing");
     return true;
   }
-  if (is_backed_without_us(context)) {
-    fail(context, "it never knew this node, so it may still be active in failsafe mode");
+  if (is_backed_without_us(facts)) {
+    fail(facts, "it never knew this node, so it may still be active in failsafe mode");
     return true;
   }
-  if (!context.turn.reached(lease_over_at_)) return false;
-  if (service_call_ && !context.turn.reached(*service_called_at_ + moment_of(victim_))) return false;
+  if (!facts.step.due_or_wake_at(lease_over_at_)) return false;
+  if (service_call_ && !facts.step.due_or_wake_at(*service_called_at_ + moment_of(victim_))) return false;
   if (service_ && service_->role == ServiceRole::active && service_->fingerprint == victim_.fingerprint) {
-    fail(context, "its lease is over, but its service is still a primary: " + service_->detail);
+    fail(facts, "its lease is over, but its service is still a primary: " + service_->detail);
     return true;
   }
   outcome_.fenced = true;
@@ -119,27 +118,27 @@ bool FenceRun::try_lease(Context& context) {
   return true;
 }
 
-void FenceRun::call_service(Context& context) {
+void FenceRun::call_service(Facts& facts) {
   if (auto answer = service_call_.take()) service_ = std::move(answer);
-  const bool possible = context.traits().acts_remotely && !victim_.fingerprint.empty();
-  if (service_called_at_ || !possible || has_since_demoted(context) || is_backed_without_us(context)) return;
-  context.probes.watch(context.turn, victim_.holder.address, victim_.instance, victim_.lease / 4);
+  const bool possible = facts.traits().acts_remotely && !victim_.fingerprint.empty();
+  if (service_called_at_ || !possible || has_since_demoted(facts) || is_backed_without_us(facts)) return;
+  facts.probes.watch(facts.step, victim_.holder.address, victim_.instance, victim_.lease / 4);
   // By now a guard that lives has had its chance, and has killed the service if it had to.
-  if (!context.turn.reached(lease_over_at_ - moment_of(victim_))) return;
-  service_called_at_ = context.turn.now();
-  service_call_ = context.turn.run(
+  if (!facts.step.due_or_wake_at(lease_over_at_ - moment_of(victim_))) return;
+  service_called_at_ = facts.step.now();
+  service_call_ = facts.step.run(
       CallService{.address = victim_.holder.address, .timeout = kCallTimeout, .demote = victim_.fingerprint});
 }
 
 // The last resort. That the very server which was promoted is now a standby is as good as its sidecar's word.
-bool FenceRun::try_service(Context& context) {
+bool FenceRun::try_service(Facts& facts) {
   const auto is_victim = [&](const Sighting& found) {
     return found.reach == Reach::identified && found.instance == victim_.instance;
   };
-  const AddressProbes::Result* probe = context.probes.latest(victim_.holder.address, victim_.instance);
+  const AddressProbes::Result* probe = facts.probes.latest(victim_.holder.address, victim_.instance);
   if (victim_.fingerprint.empty() || probe == nullptr || !is_victim(probe->sighting)) return true;
-  if (has_since_demoted(context) || is_backed_without_us(context)) return true;
-  if (service_call_ || !context.turn.reached(lease_over_at_)) return false;
+  if (has_since_demoted(facts) || is_backed_without_us(facts)) return true;
+  if (service_call_ || !facts.step.due_or_wake_at(lease_over_at_)) return false;
   if (service_ && is_victim(*service_) && service_->role == ServiceRole::standby) {
     outcome_ = {.fenced = true,
                 .detail = "its lease is over, and its service is seen from here to be demoted",
@@ -148,51 +147,51 @@ bool FenceRun::try_service(Context& context) {
   return true;
 }
 
-bool FenceRun::try_fencer(Context& context) {
+bool FenceRun::try_fencer(Facts& facts) {
   const bool peer = std::holds_alternative<config::PeerFencer>(settings_->fencing[index_].method);
   if (peer && victim_.holder.status.port == 0) {
-    fail(context, "its breadcrumb gives no address for its sidecar");
+    fail(facts, "its breadcrumb gives no address for its sidecar");
     return true;
   }
   // As after the loss of its state directory. A fencer that goes by name or by address would hit this host.
-  const Identity& self = context.self.identity;
+  const Identity& self = facts.self.identity;
   if (victim_.holder.node == self.node && victim_.holder.address == self.address) {
-    fail(context, "it has this node's own name and address");
+    fail(facts, "it has this node's own name and address");
     return true;
   }
   if (!running_) {
-    started_at_ = context.turn.now();
-    const Epoch next = context.epoch_after(victim_.epoch);
+    started_at_ = facts.step.now();
+    const Epoch next = facts.epoch_after(victim_.epoch);
     const Identity& holder = victim_.holder;
-    running_ = context.turn.run(RunFencer{.index = index_,
-                                          .target = {holder.node, holder.address, holder.status},
-                                          .epoch = next,
-                                          .fencer = {settings_, &settings_->fencing[index_]}});
+    running_ = facts.step.run(RunFencer{.index = index_,
+                                        .target = {holder.node, holder.address, holder.status},
+                                        .epoch = next,
+                                        .fencer = {settings_, &settings_->fencing[index_]}});
   }
   if (const auto finished = running_.take()) {
     outcome_.victim_stuck |= finished->verdict == FenceVerdict::still_active;
     if (finished->verdict == FenceVerdict::fenced) {
       outcome_ = {.fenced = true, .detail = finished->detail, .victim_answered = peer};
     } else {
-      fail(context, finished->detail);
+      fail(facts, finished->detail);
     }
     return true;
   }
   // A live sidecar is given a moment even after its lease, since it may say that its demotion failed.
   const auto later = settings_->fencing.begin() + static_cast<std::ptrdiff_t>(index_);
-  const bool lease_will_do = std::any_of(later, settings_->fencing.end(), is_lease) && !is_stuck(context) &&
-                             !is_backed_without_us(context);
+  const bool lease_will_do = std::any_of(later, settings_->fencing.end(), is_lease) && !is_stuck(facts) &&
+                             !is_backed_without_us(facts);
   if (!peer || !lease_will_do ||
-      !context.turn.reached(std::max(lease_over_at_, started_at_ + moment_of(victim_)))) {
+      !facts.step.due_or_wake_at(std::max(lease_over_at_, started_at_ + moment_of(victim_)))) {
     return false;
   }
-  cancel(context);
-  fail(context, "its sidecar did not answer");
+  cancel(facts);
+  fail(facts, "its sidecar did not answer");
   return true;
 }
 
-void FenceRun::fail(Context& context, const std::string& cause) {
-  context.turn.announce({Why::fencer_failed, victim_.holder.node, cause});
+void FenceRun::fail(Facts& facts, const std::string& cause) {
+  facts.step.announce({Why::fencer_failed, victim_.holder.node, cause});
   outcome_.detail += (outcome_.detail.empty() ? "" : "; ") + cause;
 }
 

@@ -23,27 +23,27 @@ struct FenceOutcome {
 // its guard may have died with its sidecar.
 class FenceRun {
  public:
-  // `renewal_seen_at` is when we first saw the term version that our claim replaced.
-  FenceRun(const Context& context, Breadcrumb victim, Instant renewal_seen_at);
+  // `renewal_seen_at` is when we first saw the cluster state version that our claim replaced.
+  FenceRun(const Facts& facts, Breadcrumb victim, Instant renewal_seen_at);
 
-  std::optional<FenceOutcome> advance(Context& context);
-  void cancel(Context& context) { context.turn.cancel(running_); }
+  std::optional<FenceOutcome> advance(Facts& facts);
+  void cancel(Facts& facts) { facts.step.cancel(running_); }
 
   [[nodiscard]] const Breadcrumb& victim() const { return victim_; }
 
  private:
-  [[nodiscard]] std::optional<FenceOutcome> excuse(const Context& context) const;
-  [[nodiscard]] const MemberRecord* victim_record(const Context& context) const;
-  [[nodiscard]] bool has_since_demoted(const Context& context) const;
+  [[nodiscard]] std::optional<FenceOutcome> excuse(const Facts& facts) const;
+  [[nodiscard]] const NodeRecord* victim_record(const Facts& facts) const;
+  [[nodiscard]] bool has_since_demoted(const Facts& facts) const;
   // The two cases in which waiting proves nothing.
-  [[nodiscard]] bool is_stuck(const Context& context) const;
-  [[nodiscard]] bool is_backed_without_us(const Context& context) const;
+  [[nodiscard]] bool is_stuck(const Facts& facts) const;
+  [[nodiscard]] bool is_backed_without_us(const Facts& facts) const;
   // Each returns false while its fencer is under way.
-  bool try_lease(Context& context);
-  bool try_fencer(Context& context);
-  bool try_service(Context& context);
-  void call_service(Context& context);
-  void fail(Context& context, const std::string& cause);
+  bool try_lease(Facts& facts);
+  bool try_fencer(Facts& facts);
+  bool try_service(Facts& facts);
+  void call_service(Facts& facts);
+  void fail(Facts& facts, const std::string& cause);
 
   std::shared_ptr<const config::Settings> settings_;
   Breadcrumb victim_;

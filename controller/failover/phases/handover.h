@@ -9,12 +9,13 @@
 
 namespace tanist::controller {
 
-// The ids of the wishes that a sidecar makes by itself: when it is told to stop, and when its service is ill.
-inline constexpr const char* kStopWish = "stop";
-inline constexpr const char* kHealthWish = "health";
+// The ids of the request that a sidecar makes by itself: when it is told to stop, and when its service is
+// ill.
+inline constexpr const char* kStopRequest = "stop";
+inline constexpr const char* kHealthRequest = "health";
 
 // The active's side of a planned handover, up to the demotion. Writes go on until a successor has
-// caught up once, so a standby that is stuck costs no outage. Then the term says that the
+// caught up once, so a standby that is stuck costs no outage. Then the cluster state says that the
 // handover is planned, writes stop, and the successor must reach the final position.
 class Handover {
  public:
@@ -25,25 +26,25 @@ class Handover {
     bool drain_failed = false;
   };
 
-  Handover(const Context& context, HandoverRecord wish);
+  Handover(const Facts& facts, HandoverRecord request);
 
-  std::optional<Outcome> advance(Context& context, Tenure& tenure);
+  std::optional<Outcome> advance(Facts& facts, LockHolder& lock_holder);
   // Only while writes have not stopped.
-  static void cancel(Tenure& tenure);
+  static void cancel(LockHolder& lock_holder);
 
-  [[nodiscard]] const HandoverRecord& wish() const { return wish_; }
+  [[nodiscard]] const HandoverRecord& request() const { return request_; }
   // From here on the service is not serving, and only a promotion brings it back.
   [[nodiscard]] bool writes_stopped() const { return writes_stopped_; }
 
  private:
-  bool prepared(Context& context, const Tenure& tenure);
-  std::optional<Outcome> pick_successor(Context& context, Tenure& tenure);
-  std::optional<Outcome> begin_drain(Context& context, Tenure& tenure);
-  std::optional<Outcome> await_final_position(Context& context, Tenure& tenure);
-  void call_poll(Tenure& tenure, const char* stage, const std::optional<Position>& target);
-  [[nodiscard]] bool has_caught_up(const MemberRecord& member) const;
+  bool prepared(Facts& facts, const LockHolder& lock_holder);
+  std::optional<Outcome> pick_successor(Facts& facts, LockHolder& lock_holder);
+  std::optional<Outcome> begin_drain(Facts& facts, LockHolder& lock_holder);
+  std::optional<Outcome> await_final_position(Facts& facts, LockHolder& lock_holder);
+  void call_poll(LockHolder& lock_holder, const char* stage, const std::optional<Position>& target);
+  [[nodiscard]] bool has_caught_up(const NodeRecord& node) const;
 
-  HandoverRecord wish_;
+  HandoverRecord request_;
   Instant began_at_;
   Instant deadline_;
   Poll poll_;

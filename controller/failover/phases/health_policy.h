@@ -17,14 +17,14 @@ class HealthPolicy {
     promote_again,  // It is well again, and nothing can tell whether it restarted as a standby meanwhile.
   };
 
-  // Call it on each turn while serving with no handover under way. It explains a decision to stay.
-  Verdict advance(Context& context, const Term& term);
-  // Call it on the other turns while serving.
-  void watch_for_restart(const Context& context);
+  // Call it on each step while serving with no handover under way. It explains a decision to stay.
+  Verdict advance(Facts& facts, const ClusterState& state);
+  // Call it on the other steps while serving.
+  void watch_for_restart(const Facts& facts);
   void on_handover_failed(Instant now) { retry_.failed(now); }
 
  private:
-  bool remedy_has_failed(Context& context, const Term& term);
+  bool remedy_has_failed(Facts& facts, const ClusterState& state);
 
   std::optional<Instant> unwell_since_;
   std::optional<Instant> busy_since_;

@@ -13,7 +13,7 @@ namespace tanist::controller {
 
 // From a claim to the decision to promote: fence the old active, and only then, when no position can
 // move any more, ask who has the freshest data.
-class Takeover {
+class TakeoverPhase {
  public:
   enum class Verdict { promote, adopt, pass_on, give_up };
 
@@ -25,24 +25,24 @@ class Takeover {
 
   // Call it with the view that the claim was made against. `spurned` is a node that was passed the
   // lock and did not take it.
-  Takeover(const Context& context, std::string spurned);
+  TakeoverPhase(const Facts& facts, std::string declined_by);
 
   // With nobody to fence, the claim itself can ask for positions, which saves a write.
-  void poll_with_claim(TermWriter& claim);
-  std::optional<Outcome> advance(Context& context, Tenure& tenure);
-  void cancel(Context& context);
+  void poll_with_claim(ClusterStateWriter& claim);
+  std::optional<Outcome> advance(Facts& facts, LockHolder& lock_holder);
+  void cancel(Facts& facts);
 
   [[nodiscard]] bool fencing() const { return fencing_.has_value(); }
 
  private:
-  std::optional<Outcome> fence(Context& context, Tenure& tenure);
-  std::optional<Outcome> choose(Context& context, Tenure& tenure);
-  [[nodiscard]] bool awaits(const MemberRecord& member, const std::string& poll) const;
+  std::optional<Outcome> fence(Facts& facts, LockHolder& lock_holder);
+  std::optional<Outcome> choose(Facts& facts, LockHolder& lock_holder);
+  [[nodiscard]] bool awaits(const NodeRecord& node, const std::string& poll) const;
 
   bool founding_;
-  bool chosen_;  // The term named this node as the successor, so a pause does not hold it back.
+  bool chosen_;  // The cluster state named this node as the successor, so a pause does not hold it back.
   bool named_;   // A handover or an operator chose this node, so there is nothing to compare.
-  std::string spurned_;
+  std::string declined_by_;
   std::optional<FenceRun> fencing_;
   std::string silenced_;  // A victim that may be gone, though its member znode lingers.
   bool choosing_ = false;

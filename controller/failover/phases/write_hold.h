@@ -10,11 +10,11 @@ namespace tanist::controller {
 // waited.
 class WriteHold {
  public:
-  // Call it on each turn while serving.
-  void advance(Context& context, const Tenure& tenure);
+  // Call it on each step while serving.
+  void advance(Facts& facts, const LockHolder& lock_holder);
 
  private:
-  bool is_cut_off(Context& context, const Lease& lease);
+  bool is_cut_off(Facts& facts, const Lease& lease);
 
   Instant standby_heard_at_ = Instant::min();  // When the last call that a standby answered was made ...
   Duration round_trip_{};                      // ... and how long it took.

@@ -11,10 +11,10 @@ namespace tanist::controller {
 // Has the data that a follow would erase saved aside first, and puts each such erasure into the history.
 class DataSaver {
  public:
-  // Call it on each turn.
-  void collect(Context& context);
+  // Call it on each step.
+  void collect(Facts& facts);
   // Whether the data may be erased now. If not, it sees to the copy.
-  bool may_erase(Context& context, Saving saving);
+  bool may_erase(Facts& facts, Saving saving);
   // What stands in the way, after may_erase() has said no.
   [[nodiscard]] Reason obstacle(const std::string& active) const;
 
@@ -34,8 +34,8 @@ class DataSaver {
     Pending<ActionFinished> start;
   };
 
-  void fail(Context& context, std::string cause);
-  static void record(Context& context, const SavedData& saved);
+  void fail(Facts& facts, std::string cause);
+  static void record(Facts& facts, const SavedData& saved);
 
   std::optional<Attempt> attempt_;
   std::optional<Contents> settled_;

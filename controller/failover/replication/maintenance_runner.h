@@ -10,10 +10,10 @@
 namespace tanist::controller {
 
 // Carries out an order in the maintenance znode that names this node. It only stops the server, or discards
-// its data. The reign or the follower then brings it back, as after any other stop.
-class Maintenance {
+// its data. The active phase or the standby reconciler then brings it back, as after any other stop.
+class MaintenanceRunner {
  public:
-  void advance(Context& context, const Follower& follower);
+  void advance(Facts& facts, const StandbyReconciler& reconciler);
 
  private:
   enum class Stage {
@@ -35,13 +35,13 @@ class Maintenance {
     int failures_before = 0;
   };
 
-  void begin(Context& context);
-  void await_preparation(Context& context);
-  void await_replay(Context& context);
-  void await_stop(Context& context, const Follower& follower);
-  void await_return(Context& context, const Follower& follower);
+  void begin(Facts& facts);
+  void await_preparation(Facts& facts);
+  void await_replay(Facts& facts);
+  void await_stop(Facts& facts, const StandbyReconciler& reconciler);
+  void await_return(Facts& facts, const StandbyReconciler& reconciler);
   void end(bool done, std::string outcome);
-  void publish(Context& context);
+  void publish(Facts& facts);
 
   std::optional<Job> job_;
   ActionDeadline action_deadline_;

@@ -24,53 +24,53 @@ AddressState state_of(const Sighting& sighting, const std::string& instance) {
   return sighting.instance == instance ? AddressState::proved : AddressState::other_server;
 }
 
-std::optional<AddressReport> try_address(Context& context, const MemberRecord& member) {
-  const bool running = member.instance.empty() ? member.health == healthcheck::State::healthy
-                                               : member.service != ServiceRole::stopped;
+std::optional<AddressReport> try_address(Facts& facts, const NodeRecord& node) {
+  const bool running = node.instance.empty() ? node.health == healthcheck::State::healthy
+                                             : node.service != ServiceRole::stopped;
   if (!running) return std::nullopt;
-  const Endpoint& address = member.identity.address;
-  const std::string& run = member.run();
-  const AddressProbes::Result* last = context.probes.latest(address, run);
-  const bool good = last != nullptr && is_good(state_of(last->sighting, member.instance));
-  const Duration interval = !good                          ? kRetryInterval
-                            : context.traits().runs_server ? kLoginRecheckInterval
-                            : context.settings->preset     ? kRecheckInterval
-                                                           : kRareRecheckInterval;
-  const AddressProbes::Result* result = context.probes.watch(context.turn, address, run, interval);
+  const Endpoint& address = node.identity.address;
+  const std::string& run = node.run();
+  const AddressProbes::Result* last = facts.probes.latest(address, run);
+  const bool good = last != nullptr && is_good(state_of(last->sighting, node.instance));
+  const Duration interval = !good                        ? kRetryInterval
+                            : facts.traits().runs_server ? kLoginRecheckInterval
+                            : facts.settings->preset     ? kRecheckInterval
+                                                         : kRareRecheckInterval;
+  const AddressProbes::Result* result = facts.probes.watch(facts.step, address, run, interval);
   if (result == nullptr) return std::nullopt;
-  const AddressState state = state_of(result->sighting, member.instance);
+  const AddressState state = state_of(result->sighting, node.instance);
   return AddressReport{
-      member.name(), run, state,
+      node.name(), run, state,
       state == AddressState::unreachable || result->sighting.login_refused ? result->sighting.detail : ""};
 }
 
 }  // namespace
 
-void Reachability::advance(Context& context) {
+void Reachability::advance(Facts& facts) {
   // With nothing to follow, no node needs another's address.
-  if (!context.replicates()) {
-    context.self.reports.clear();
-    context.address = {};
+  if (!facts.replicates()) {
+    facts.self.reports.clear();
+    facts.address = {};
     return;
   }
   std::vector<AddressReport> reports;
   bool standby_listens = false;
-  for (const MemberRecord* other : context.others()) {
+  for (const NodeRecord* other : facts.others()) {
     if (reports.size() == kMostReports) break;
-    if (auto report = try_address(context, *other)) {
+    if (auto report = try_address(facts, *other)) {
       standby_listens |= other->role == Role::standby && is_good(report->state);
       reports.push_back(std::move(*report));
     }
   }
-  context.self.reports = std::move(reports);
-  const std::optional<AddressReport> own = try_address(context, context.self);
-  context.address = judge(context, own);
-  context.address.listening = context.settings->preset || standby_listens || (own && is_good(own->state));
+  facts.self.reports = std::move(reports);
+  const std::optional<AddressReport> own = try_address(facts, facts.self);
+  facts.address = judge(facts, own);
+  facts.address.listening = facts.settings->preset || standby_listens || (own && is_good(own->state));
 }
 
-AddressVerdict Reachability::judge(const Context& context, const std::optional<AddressReport>& own) {
-  const MemberRecord& self = context.self;
-  const std::string& active = context.history().last_active;
+AddressVerdict Reachability::judge(const Facts& facts, const std::optional<AddressReport>& own) {
+  const NodeRecord& self = facts.self;
+  const std::string& active = facts.cluster_state().last_active;
   std::string reporter;
   const AddressReport* best = nullptr;
   const auto consider = [&](const std::string& node, const AddressReport& report) {
@@ -78,7 +78,7 @@ AddressVerdict Reachability::judge(const Context& context, const std::optional<A
     best = &report;
     reporter = node;
   };
-  for (const MemberRecord* other : context.others()) {
+  for (const NodeRecord* other : facts.others()) {
     const auto report = std::ranges::find(other->reports, self.name(), &AddressReport::node);
     if (report == other->reports.end()) continue;
     consider(other->name(), *report);
@@ -86,7 +86,7 @@ AddressVerdict Reachability::judge(const Context& context, const std::optional<A
     last_reporter_ = active;
     last_report_ = *report;
   }
-  if (last_report_ && last_reporter_ == active && context.view.member(active) == nullptr)
+  if (last_report_ && last_reporter_ == active && facts.view.node(active) == nullptr)
     consider(active, *last_report_);
   // To find our own server proves nothing about the way from other hosts.
   const bool outweighs = own && best != nullptr && own->state < best->state &&

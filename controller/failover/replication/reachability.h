@@ -12,10 +12,10 @@ namespace tanist::controller {
 class Reachability {
  public:
   // Sets context.address and context.self.reports.
-  void advance(Context& context);
+  void advance(Facts& facts);
 
  private:
-  [[nodiscard]] AddressVerdict judge(const Context& context, const std::optional<AddressReport>& own);
+  [[nodiscard]] AddressVerdict judge(const Facts& facts, const std::optional<AddressReport>& own);
 
   // The active's report outlives it, so that its loss changes nobody's eligibility.
   std::string last_reporter_;

@@ -7,7 +7,7 @@
 namespace tanist::controller {
 namespace {
 
-constexpr Duration kTendingInterval = 5s;
+constexpr Duration kReconfigureInterval = 5s;
 // After this, a node that is away may no longer fill the others' disks.
 constexpr Duration kLongestKeptAbsence = 30min;
 // How long commits wait for standbys that do not stream. One that is repointed takes a small part of that.
@@ -17,22 +17,22 @@ std::int64_t generation_of(const std::optional<Position>& position) {
   return position ? position->generation : 0;
 }
 
-bool makes_commits_wait(const Context& context) {
-  const std::optional<ServerSetup>& setup = context.self.setup;
-  const config::Synchronous mode = context.traits().synchronous;
+bool makes_commits_wait(const Facts& facts) {
+  const std::optional<ServerSetup>& setup = facts.self.setup;
+  const config::Synchronous mode = facts.traits().synchronous;
   return mode == config::Synchronous::always ||
          (mode == config::Synchronous::unless_alone && !(setup && setup->own_standby_names));
 }
 
-bool is_promotable(const MemberRecord& member) { return member.priority > 0 && member.willing; }
+bool is_promotable(const NodeRecord& node) { return node.priority > 0 && node.can_promote; }
 
 // A commit that is only on a node that cannot be promoted would stop a failover, so those are the last
 // resort.
 template <typename Fit>
-std::vector<std::string> choose_standbys(const Context& context, Fit fit) {
+std::vector<std::string> choose_standbys(const Facts& facts, Fit fit) {
   std::vector<std::string> promotable;
   std::vector<std::string> all;
-  for (const MemberRecord* other : context.others()) {
+  for (const NodeRecord* other : facts.others()) {
     if (!other->position || (other->setup && other->setup->delayed) || !fit(*other)) continue;
     all.push_back(other->name());
     if (is_promotable(*other)) promotable.push_back(other->name());
@@ -41,151 +41,158 @@ std::vector<std::string> choose_standbys(const Context& context, Fit fit) {
 }
 
 // A primary that was shut down cleanly keeps its lineage, provided that nobody has anything beyond it.
-bool goes_on_in_place(const Context& context, const Term& term, std::int64_t newest_generation) {
-  const Observation& seen = context.service.seen();
+bool goes_on_in_place(const Facts& facts, const ClusterState& state, std::int64_t newest_generation) {
+  const Observation& seen = facts.service.seen();
   return seen.resumable && generation_of(seen.position) == newest_generation &&
-         has_reached(seen.position, term.position) &&
-         std::ranges::none_of(context.others(), [&](const MemberRecord* other) {
+         has_reached(seen.position, state.position) &&
+         std::ranges::none_of(facts.others(), [&](const NodeRecord* other) {
            return other->position && has_fallen(seen.position, other->position);
          });
 }
 
-void note_archiving(const Context& context, Tenure& tenure, Arrangement& arrangement) {
-  const Observation& seen = context.service.seen();
-  if (seen.position) tenure.writer().note_archived(seen.archived);
-  for (const MemberRecord* other : context.others()) {
-    if (seen.archived && other->archived) tenure.writer().note_archived(other->archived);
-    arrangement.archive_in_use |= other->archiving;
+void note_archiving(const Facts& facts, LockHolder& lock_holder, ReplicationConfig& replication) {
+  const Observation& seen = facts.service.seen();
+  if (seen.position) lock_holder.writer().note_archived(seen.archived);
+  for (const NodeRecord* other : facts.others()) {
+    if (seen.archived && other->archived) lock_holder.writer().note_archived(other->archived);
+    replication.archive_in_use |= other->archiving;
   }
-  arrangement.archived = tenure.term().archived;
+  replication.archived = lock_holder.state().archived;
 }
 
 // Whether the server must hear of the difference at once.
-bool differs(const Arrangement& left, const Arrangement& right) {
-  const auto key = [](const Keep& keep) { return std::pair(keep.node, keep.successor); };
+bool differs(const ReplicationConfig& left, const ReplicationConfig& right) {
+  const auto key = [](const WalRetention& retention) {
+    return std::pair(retention.node, retention.successor);
+  };
   return left.active != right.active || left.synchronous != right.synchronous ||
          left.archive_in_use != right.archive_in_use || left.failover_slots != right.failover_slots ||
-         !std::ranges::equal(left.keeps, right.keeps, {}, key, key);
+         !std::ranges::equal(left.retentions, right.retentions, {}, key, key);
 }
 
 }  // namespace
 
-PromotionPlan plan_promotion(const Context& context, const Term& term, Breadcrumb breadcrumb) {
-  PromotionPlan plan{.breadcrumb = std::move(breadcrumb), .generation = term.generation};
-  if (!context.traits().runs_server) return plan;
-  const std::optional<Position>& own = context.service.seen().position;
-  plan.generation = std::max({plan.generation, generation_of(term.position), generation_of(own)});
-  for (const MemberRecord* other : context.others()) {
+PromotionPlan plan_promotion(const Facts& facts, const ClusterState& state, Breadcrumb breadcrumb) {
+  PromotionPlan plan{.breadcrumb = std::move(breadcrumb), .generation = state.generation};
+  if (!facts.traits().runs_server) return plan;
+  const std::optional<Position>& own = facts.service.seen().position;
+  plan.generation = std::max({plan.generation, generation_of(state.position), generation_of(own)});
+  for (const NodeRecord* other : facts.others()) {
     plan.generation = std::max(plan.generation, generation_of(other->position));
   }
   const bool branches =
-      context.service.seen().role != ServiceRole::active && !goes_on_in_place(context, term, plan.generation);
+      facts.service.seen().role != ServiceRole::active && !goes_on_in_place(facts, state, plan.generation);
   if (branches) ++plan.generation;
-  if (!makes_commits_wait(context)) return plan;
+  if (!makes_commits_wait(facts)) return plan;
 
   // A diverged standby would report a position that it holds on another lineage.
-  const auto fit = [&](const MemberRecord& other) {
-    const bool deposed = term.last && term.last->holder.node == other.name();
-    return other.willing && !deposed && has_reached(own, other.position);
+  const auto fit = [&](const NodeRecord& other) {
+    const bool deposed = state.last && state.last->holder.node == other.name();
+    return other.can_promote && !deposed && has_reached(own, other.position);
   };
   // The same standbys confirm the commits on both sides of a restart, so they could still take over.
-  const bool restarts = !branches && context.service.seen().resumable;
-  if (restarts && term.quorum && term.quorum->covered && term.quorum->primary == context.self.name() &&
-      context.self.setup && context.self.setup->waits_from_start) {
-    plan.quorum = term.quorum;
+  const bool restarts = !branches && facts.service.seen().resumable;
+  if (restarts && state.sync_standbys && state.sync_standbys->covered &&
+      state.sync_standbys->primary == facts.self.name() && facts.self.setup &&
+      facts.self.setup->waits_from_start) {
+    plan.sync_standbys = state.sync_standbys;
     return plan;
   }
   // What a primary that keeps its lineage has acknowledged so far may be on no standby.
-  plan.quorum = Quorum{.primary = context.self.name(),
-                       .generation = branches ? plan.generation : generation_of(own),
-                       .standbys = choose_standbys(context, fit),
-                       .covered = branches && own,
-                       .floor = promotable_position(context.service.seen())};
+  plan.sync_standbys = SyncStandbySet{.primary = facts.self.name(),
+                                      .generation = branches ? plan.generation : generation_of(own),
+                                      .standbys = choose_standbys(facts, fit),
+                                      .covered = branches && own,
+                                      .floor = promotable_position(facts.service.seen())};
   return plan;
 }
 
-RunAction promotion_of(const Context& context, const Term& term) {
-  Arrangement arrangement{.active = true, .generation = term.generation};
-  if (term.quorum) arrangement.synchronous = term.quorum->standbys;
+RunAction promotion_of(const Facts& facts, const ClusterState& state) {
+  ReplicationConfig replication{.active = true, .generation = state.generation};
+  if (state.sync_standbys) replication.synchronous = state.sync_standbys->standbys;
   // Where this node's log has left the cluster's, none of it is archived.
-  if (const auto shared = share_of(term, context.position); shared && term.archived) {
-    Position mark = *term.archived;
+  if (const auto shared = share_of(state, facts.position); shared && state.archived) {
+    Position mark = *state.archived;
     // The last active's archiver may have gone on after its last renewal.
     const auto raise_to = [&](const std::optional<Position>& own_mark) {
-      mark.offset = std::max(mark.offset, share_of(term, own_mark).value_or(0));
+      mark.offset = std::max(mark.offset, share_of(state, own_mark).value_or(0));
     };
-    raise_to(context.service.seen().archived);
-    for (const MemberRecord* other : context.others()) raise_to(other->archived);
+    raise_to(facts.service.seen().archived);
+    for (const NodeRecord* other : facts.others()) raise_to(other->archived);
     mark.offset = std::min(mark.offset, *shared);
-    arrangement.archived = mark;
+    replication.archived = mark;
   }
-  return {.action = Action::promote, .epoch = term.epoch(), .arrangement = std::move(arrangement)};
+  return {.action = Action::promote, .epoch = state.epoch(), .replication = std::move(replication)};
 }
 
-void Steward::advance(Context& context, Tenure* serving) {
-  if (!context.traits().runs_server) return;
-  collect(context, serving);
-  watch_confirmations(context, serving != nullptr);
-  if (tending_ || context.in_maintenance || !context.view.settled()) return;
-  if (serving == nullptr && !context.self.following) return;
+void ReplicationManager::advance(Facts& facts, LockHolder* serving) {
+  if (!facts.traits().runs_server) return;
+  collect(facts, serving);
+  watch_confirmations(facts, serving != nullptr);
+  if (configuring_ || facts.in_maintenance || !facts.view.settled()) return;
+  if (serving == nullptr && !facts.self.following) return;
 
-  const Term& term = serving != nullptr ? serving->term() : context.history();
-  const MemberRecord* active = serving != nullptr ? &context.self : context.view.member(term.last_active);
-  Arrangement arrangement{.active = serving != nullptr, .keeps = keeps(context), .archived = term.archived};
-  if (active != nullptr && active->setup) arrangement.failover_slots = active->setup->failover_slots;
+  const ClusterState& state = serving != nullptr ? serving->state() : facts.cluster_state();
+  const NodeRecord* active = serving != nullptr ? &facts.self : facts.view.node(state.last_active);
+  ReplicationConfig replication{
+      .active = serving != nullptr, .retentions = retentions(facts), .archived = state.archived};
+  if (active != nullptr && active->setup) replication.failover_slots = active->setup->failover_slots;
   if (serving != nullptr) {
-    note_archiving(context, *serving, arrangement);
-    if (!arrange_commits(context, *serving, arrangement)) return;
+    note_archiving(facts, *serving, replication);
+    if (!arrange_commits(facts, *serving, replication)) return;
   }
-  if (term.epoch() != epoch_ || differs(arrangement, asked_)) {
+  if (state.epoch() != epoch_ || differs(replication, asked_)) {
     retry_.reset();
-  } else if (!retry_.over(context.turn) || !context.turn.reached(due_at_)) {
+  } else if (!retry_.over(facts.step) || !facts.step.due_or_wake_at(due_at_)) {
     return;
   }
-  epoch_ = term.epoch();
-  asked_ = arrangement;
-  tending_ = context.turn.run(RunAction{.action = Action::tend, .epoch = epoch_, .arrangement = arrangement});
+  epoch_ = state.epoch();
+  asked_ = replication;
+  configuring_ = facts.step.run(
+      RunAction{.action = Action::configure_replication, .epoch = epoch_, .replication = replication});
 }
 
-bool Steward::arrange_commits(Context& context, Tenure& tenure, Arrangement& arrangement) {
-  const Term& term = tenure.term();
-  std::optional<Quorum> quorum;
-  if (makes_commits_wait(context)) {
-    quorum = term.quorum.value_or(Quorum{.primary = context.self.name()});
-    arrangement.synchronous = wanted_standbys(context, term);
-    quorum->covered &= arrangement.synchronous.has_value();
-    arrangement.covered = quorum->covered;
-    const Names before = std::exchange(quorum->standbys, {});
-    std::ranges::set_union(before, arrangement.synchronous.value_or(Names{}),
-                           std::back_inserter(quorum->standbys));
+bool ReplicationManager::arrange_commits(Facts& facts, LockHolder& lock_holder,
+                                         ReplicationConfig& replication) {
+  const ClusterState& state = lock_holder.state();
+  std::optional<SyncStandbySet> sync_standbys;
+  if (makes_commits_wait(facts)) {
+    sync_standbys = state.sync_standbys.value_or(SyncStandbySet{.primary = facts.self.name()});
+    replication.synchronous = wanted_standbys(facts, state);
+    sync_standbys->covered &= replication.synchronous.has_value();
+    replication.covered = sync_standbys->covered;
+    const Names before = std::exchange(sync_standbys->standbys, {});
+    std::ranges::set_union(before, replication.synchronous.value_or(Names{}),
+                           std::back_inserter(sync_standbys->standbys));
   }
-  if (quorum != term.quorum) {
-    ticket_ = tenure.writer().set_quorum(std::move(quorum));
-    ticket_epoch_ = term.epoch();
+  if (sync_standbys != state.sync_standbys) {
+    ticket_ = lock_holder.writer().set_sync_standbys(std::move(sync_standbys));
+    ticket_epoch_ = state.epoch();
   }
-  return ticket_epoch_ != term.epoch() || tenure.committed(ticket_);
+  return ticket_epoch_ != state.epoch() || lock_holder.committed(ticket_);
 }
 
-std::optional<Steward::Names> Steward::wanted_standbys(Context& context, const Term& term) {
-  const Names streaming = choose_standbys(context, [&](const MemberRecord& other) {
-    const NodeNote* note = term.note_on(other.name());
-    return other.following && term.position && other.position->lineage == term.position->lineage &&
+std::optional<ReplicationManager::Names> ReplicationManager::wanted_standbys(Facts& facts,
+                                                                             const ClusterState& state) {
+  const Names streaming = choose_standbys(facts, [&](const NodeRecord& other) {
+    const NodeNote* note = state.note_on(other.name());
+    return other.following && state.position && other.position->lineage == state.position->lineage &&
            (note == nullptr || !note->lagging);
   });
   if (!streaming.empty()) return streaming;
-  const Names recorded = term.quorum ? term.quorum->standbys : Names{};
-  if (context.traits().synchronous == config::Synchronous::always) return recorded;
+  const Names recorded = state.sync_standbys ? state.sync_standbys->standbys : Names{};
+  if (facts.traits().synchronous == config::Synchronous::always) return recorded;
   // A standby whose sidecar is away may well go on confirming.
-  return recorded.empty() || commits_are_stuck(context) ? std::nullopt : std::optional(recorded);
+  return recorded.empty() || commits_are_stuck(facts) ? std::nullopt : std::optional(recorded);
 }
 
-void Steward::watch_confirmations(Context& context, bool serving) {
-  const Observation& seen = context.service.seen();
+void ReplicationManager::watch_confirmations(Facts& facts, bool serving) {
+  const Observation& seen = facts.service.seen();
   const bool moved = std::exchange(confirmed_, seen.confirmed) < seen.confirmed;
   const bool owed =
       serving && seen.role == ServiceRole::active && seen.position && seen.confirmed < seen.position->offset;
   if (owed && !moved) {
-    unconfirmed_since_ = unconfirmed_since_.value_or(context.turn.now());
+    unconfirmed_since_ = unconfirmed_since_.value_or(facts.step.now());
     return;
   }
   unconfirmed_since_.reset();
@@ -195,54 +202,54 @@ void Steward::watch_confirmations(Context& context, bool serving) {
 
 // The standbys also fall silent when the primary dies, and a record that it is alone would then bar them all.
 // So the primary must answer once more after the wait.
-bool Steward::commits_are_stuck(Context& context) {
-  if (!unconfirmed_since_ || !context.turn.reached(*unconfirmed_since_ + kLongestStall)) return false;
+bool ReplicationManager::commits_are_stuck(Facts& facts) {
+  if (!unconfirmed_since_ || !facts.step.due_or_wake_at(*unconfirmed_since_ + kLongestStall)) return false;
   if (const auto looked = last_look_.take()) stuck_ = looked->ok;
-  if (!stuck_ && !last_look_) last_look_ = context.service.look(context.turn);
+  if (!stuck_ && !last_look_) last_look_ = facts.service.look(facts.step);
   return stuck_;
 }
 
-void Steward::collect(Context& context, Tenure* serving) {
-  const std::optional<ActionFinished> finished = tending_.take();
+void ReplicationManager::collect(Facts& facts, LockHolder* serving) {
+  const std::optional<ActionFinished> finished = configuring_.take();
   if (!finished) return;
-  due_at_ = context.turn.now() + (finished->ok ? kTendingInterval : Duration::zero());
-  finished->ok ? retry_.reset() : retry_.failed(context.turn.now());
-  if (!finished->ok || !asked_.active || serving == nullptr || serving->term().epoch() != epoch_) return;
-  const Term& term = serving->term();
-  if (!term.quorum) return;
+  due_at_ = facts.step.now() + (finished->ok ? kReconfigureInterval : Duration::zero());
+  finished->ok ? retry_.reset() : retry_.failed(facts.step.now());
+  if (!finished->ok || !asked_.active || serving == nullptr || serving->state().epoch() != epoch_) return;
+  const ClusterState& state = serving->state();
+  if (!state.sync_standbys) return;
 
-  const Quorum settled{.primary = term.quorum->primary,
-                       .generation = generation_of(term.position),
-                       .standbys = asked_.synchronous.value_or(Names{}),
-                       .covered = asked_.synchronous.has_value()};
-  if (term.quorum != settled) serving->writer().set_quorum(settled);
-  const bool alone = !settled.covered && term.roster.size() > 1;
+  const SyncStandbySet settled{.primary = state.sync_standbys->primary,
+                               .generation = generation_of(state.position),
+                               .standbys = asked_.synchronous.value_or(Names{}),
+                               .covered = asked_.synchronous.has_value()};
+  if (state.sync_standbys != settled) serving->writer().set_sync_standbys(settled);
+  const bool alone = !settled.covered && state.known_nodes.size() > 1;
   if (std::exchange(said_alone_, alone) == alone || (!alone && settled.standbys.empty())) return;
-  context.turn.announce(alone ? Reason{Why::acknowledging_alone}
-                              : Reason{Why::synchronous_again, settled.standbys.front()});
+  facts.step.announce(alone ? Reason{Why::acknowledging_alone}
+                            : Reason{Why::synchronous_again, settled.standbys.front()});
 }
 
-std::vector<Keep> Steward::keeps(const Context& context) {
-  const std::optional<Position>& own = context.service.seen().position;
-  const Names& roster = context.history().roster;
-  std::set<std::string> names(roster.begin(), roster.end());
-  for (const MemberRecord* other : context.others()) names.insert(other->name());
-  names.erase(context.self.name());
+std::vector<WalRetention> ReplicationManager::retentions(const Facts& facts) {
+  const std::optional<Position>& own = facts.service.seen().position;
+  const Names& known_nodes = facts.cluster_state().known_nodes;
+  std::set<std::string> names(known_nodes.begin(), known_nodes.end());
+  for (const NodeRecord* other : facts.others()) names.insert(other->name());
+  names.erase(facts.self.name());
 
   // A node keeps its own log too, from the last checkpoint that all have, in case it must be rewound.
-  std::vector<Keep> keeps{{context.self.name(), own ? own->offset : 0}};
+  std::vector<WalRetention> retentions{{facts.self.name(), own ? own->offset : 0}};
   for (const std::string& name : names) {
-    const MemberRecord* member = context.view.member(name);
-    if (member != nullptr) absent_since_.erase(name);
-    const Instant now = context.turn.now();
-    if (member == nullptr && now > absent_since_.try_emplace(name, now).first->second + kLongestKeptAbsence)
+    const NodeRecord* node = facts.view.node(name);
+    if (node != nullptr) absent_since_.erase(name);
+    const Instant now = facts.step.now();
+    if (node == nullptr && now > absent_since_.try_emplace(name, now).first->second + kLongestKeptAbsence)
       continue;
-    const bool known = member != nullptr && member->position && own;
-    keeps.push_back({name, known ? shared_offset(*member->position, *own).value_or(0) : 0,
-                     known && member->following && is_promotable(*member)});
-    if (known) keeps.front().held = std::min(keeps.front().held, keeps.back().held);
+    const bool known = node != nullptr && node->position && own;
+    retentions.push_back({name, known ? shared_offset(*node->position, *own).value_or(0) : 0,
+                          known && node->following && is_promotable(*node)});
+    if (known) retentions.front().held = std::min(retentions.front().held, retentions.back().held);
   }
-  return keeps;
+  return retentions;
 }
 
 }  // namespace tanist::controller

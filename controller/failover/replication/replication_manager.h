@@ -11,36 +11,36 @@
 
 namespace tanist::controller {
 
-// Adds its generation and its quorum to the breadcrumb of this node's promotion.
-PromotionPlan plan_promotion(const Context& context, const Term& term, Breadcrumb breadcrumb);
-RunAction promotion_of(const Context& context, const Term& term);
+// Adds its generation and its set of synchronous standbys to the breadcrumb of this node's promotion.
+PromotionPlan plan_promotion(const Facts& facts, const ClusterState& state, Breadcrumb breadcrumb);
+RunAction promotion_of(const Facts& facts, const ClusterState& state);
 
 // Tells a server that the preset runs whom to keep its log for, and whose word a commit waits for.
 //
-// Invariant: a standby that may be the only one to hold an acknowledged commit is in the term's quorum. So
-// a standby is put on record before the server hears of it, and is taken off only after the server has
-// dropped it and one that remains has caught up. Likewise, the server acknowledges alone only once the record
-// says that the standbys no longer cover it.
-class Steward {
+// Invariant: a standby that may be the only one to hold an acknowledged commit is in the cluster state's set
+// of synchronous standbys. So a standby is put on record before the server hears of it, and is taken off only
+// after the server has dropped it and one that remains has caught up. Likewise, the server acknowledges alone
+// only once the record says that the standbys no longer cover it.
+class ReplicationManager {
  public:
-  // `serving` is this node's tenure while it is the active.
-  void advance(Context& context, Tenure* serving);
+  // `serving` is this node's claim while it is the active.
+  void advance(Facts& facts, LockHolder* serving);
 
  private:
   using Names = std::vector<std::string>;
 
-  void collect(Context& context, Tenure* serving);
-  void watch_confirmations(Context& context, bool serving);
+  void collect(Facts& facts, LockHolder* serving);
+  void watch_confirmations(Facts& facts, bool serving);
   // Absent when the server is to acknowledge alone.
-  std::optional<Names> wanted_standbys(Context& context, const Term& term);
-  bool commits_are_stuck(Context& context);
+  std::optional<Names> wanted_standbys(Facts& facts, const ClusterState& state);
+  bool commits_are_stuck(Facts& facts);
   // Fills in the active's part. False until the ensemble has what must be on record first.
-  bool arrange_commits(Context& context, Tenure& tenure, Arrangement& arrangement);
-  std::vector<Keep> keeps(const Context& context);
+  bool arrange_commits(Facts& facts, LockHolder& lock_holder, ReplicationConfig& replication);
+  std::vector<WalRetention> retentions(const Facts& facts);
 
-  Pending<ActionFinished> tending_;
+  Pending<ActionFinished> configuring_;
   Epoch epoch_{};  // Of the last request, as is the next.
-  Arrangement asked_;
+  ReplicationConfig asked_;
   Instant due_at_ = Instant::min();
   BackOff retry_;
   Ticket ticket_ = 0;

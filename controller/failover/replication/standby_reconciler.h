@@ -9,28 +9,28 @@
 namespace tanist::controller {
 
 // Keeps the service of a node that is not the active in line: demoted, and following whoever is.
-class Follower {
+class StandbyReconciler {
  public:
   // `registered` tells that the name is ours, and so that the service is ours to change.
-  void advance(Context& context, bool registered);
+  void advance(Facts& facts, bool registered);
   // Call it when the service is promoted.
   void forget();
 
   [[nodiscard]] bool busy() const { return static_cast<bool>(action_); }
   // How many of its actions have failed so far.
   [[nodiscard]] int failures() const { return failures_; }
-  [[nodiscard]] bool follows(const Context& context, const Breadcrumb& active) const;
-  [[nodiscard]] Reason standing(const Context& context, const Breadcrumb& active) const;
+  [[nodiscard]] bool follows(const Facts& facts, const Breadcrumb& active) const;
+  [[nodiscard]] Reason status_reason(const Facts& facts, const Breadcrumb& active) const;
 
  private:
-  void collect(Context& context);
-  void notice_restart(const Context& context);
-  void follow(Context& context, const Breadcrumb& active);
-  void watch_upstream_alone(Context& context);
-  [[nodiscard]] bool sees_renewals(const Context& context) const;
-  void detach(Context& context);
-  void start(Context& context, Action action, const Breadcrumb* active);
-  [[nodiscard]] bool told_to_follow(const Context& context, const Breadcrumb& active) const;
+  void collect(Facts& facts);
+  void notice_restart(const Facts& facts);
+  void follow(Facts& facts, const Breadcrumb& active);
+  void watch_upstream_alone(Facts& facts);
+  [[nodiscard]] bool sees_renewals(const Facts& facts) const;
+  void detach(Facts& facts);
+  void start(Facts& facts, Action action, const Breadcrumb* active);
+  [[nodiscard]] bool told_to_follow(const Facts& facts, const Breadcrumb& active) const;
 
   Pending<ActionFinished> action_;
   Action kind_{};
@@ -43,7 +43,7 @@ class Follower {
   std::optional<Instant> began_at_;
   std::optional<Instant> leaderless_since_;
   DataSaver saver_;
-  std::optional<std::int32_t> first_version_;  // Of the term, as found when the connection was made.
+  std::optional<std::int32_t> first_version_;  // Of the cluster state, as found when the connection was made.
   std::optional<Reason> refusal_;              // Why it is not told to follow the present active.
   bool stood_apart_ = false;                   // It has been seen with foreign data and no upstream.
 };
@@ -51,7 +51,7 @@ class Follower {
 // Answers the lock holder's polls with a position that was read after the poll began.
 class PollAnswerer {
  public:
-  void advance(Context& context);
+  void advance(Facts& facts);
 
  private:
   std::string poll_;

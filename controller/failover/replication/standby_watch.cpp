@@ -12,98 +12,98 @@ constexpr Duration kAbsentProbeInterval = 250ms;
 constexpr Duration kLongestAbsence = 30min;
 
 // A standby's lag says nothing against it while the active itself may have failed.
-bool active_answers(const Context& context) { return context.service.seen().position.has_value(); }
+bool active_answers(const Facts& facts) { return facts.service.seen().position.has_value(); }
 
 }  // namespace
 
-void StandbyWatch::advance(Context& context, TermWriter& writer) {
-  const Term& term = writer.term();
-  if (active_answers(context))
-    meter_.sample(context.turn.now(), *term.position, context.settings->failover.max_delay);
+void StandbyWatch::advance(Facts& facts, ClusterStateWriter& writer) {
+  const ClusterState& state = writer.state();
+  if (active_answers(facts))
+    meter_.sample(facts.step.now(), *state.position, facts.settings->failover.max_delay);
 
-  const auto update = [&](const std::string& node, const MemberRecord* member) {
-    const NodeNote* known = term.note_on(node);
-    NodeNote note = known != nullptr ? *known : NodeNote{.node = node};
-    if (member == nullptr) {
-      judge_absent(context, term, note);
+  const auto update = [&](const std::string& name, const NodeRecord* node) {
+    const NodeNote* known = state.note_on(name);
+    NodeNote note = known != nullptr ? *known : NodeNote{.node = name};
+    if (node == nullptr) {
+      judge_absent(facts, state, note);
     } else {
-      if (known == nullptr) note.lagging = member->replicating == false && member != &context.self;
-      judge_present(context, term, *member, note);
+      if (known == nullptr) note.lagging = node->replicating == false && node != &facts.self;
+      judge_present(facts, state, *node, note);
     }
     if (known == nullptr || note != *known) writer.note_node(std::move(note));
   };
-  update(context.self.name(), &context.self);
-  for (const MemberRecord* other : context.others()) update(other->name(), other);
-  for (const std::string& node : term.roster) {
-    if (node != context.self.name() && context.view.member(node) == nullptr) update(node, nullptr);
+  update(facts.self.name(), &facts.self);
+  for (const NodeRecord* other : facts.others()) update(other->name(), other);
+  for (const std::string& node : state.known_nodes) {
+    if (node != facts.self.name() && facts.view.node(node) == nullptr) update(node, nullptr);
   }
 }
 
-void StandbyWatch::judge_present(Context& context, const Term& term, const MemberRecord& member,
+void StandbyWatch::judge_present(Facts& facts, const ClusterState& state, const NodeRecord& node,
                                  NodeNote& note) {
-  const bool self = &member == &context.self;
-  if (std::exchange(note.address, member.identity.address) != note.address || !member.fingerprint.empty())
-    note.fingerprint = member.fingerprint;
-  note.demoted_instance = member.demoted && !self ? member.instance : "";
+  const bool self = &node == &facts.self;
+  if (std::exchange(note.address, node.identity.address) != note.address || !node.fingerprint.empty())
+    note.fingerprint = node.fingerprint;
+  note.demoted_instance = node.demoted && !self ? node.instance : "";
   note.ceiling.reset();
   watches_[note.node].answered_at.reset();
-  if (!active_answers(context)) {
+  if (!active_answers(facts)) {
     watches_[note.node].silent_since.reset();
     return;
   }
-  if (const auto held = share_of(term, member.position)) {
+  if (const auto held = share_of(state, node.position)) {
     // One that has lost data is behind for longer than the meter can tell.
     note.lagging |= held < note.held;
-    note.held = std::min(*held, term.position->offset);
-    note.durable = member.durable;
-    note.keys = member.keys;
-  } else if (member.has_data == false || member.apart) {
+    note.held = std::min(*held, state.position->offset);
+    note.durable = node.durable;
+    note.keys = node.keys;
+  } else if (node.has_data == false || node.apart) {
     note.held.reset();
   }
 
-  const bool broken = !self && member.replicating == false;
-  const Duration allowed = context.settings->failover.max_delay + 2 * member.look_time;
-  const std::optional<Instant> behind = self ? std::nullopt : meter_.behind_since(member.position);
-  if (silent_for(context.turn, note.node, broken, std::min(kLongestBreak + 2 * member.look_time, allowed)) ||
-      member.service == ServiceRole::stopped || (behind && context.turn.reached(*behind + allowed))) {
+  const bool broken = !self && node.replicating == false;
+  const Duration allowed = facts.settings->failover.max_delay + 2 * node.look_time;
+  const std::optional<Instant> behind = self ? std::nullopt : meter_.behind_since(node.position);
+  if (silent_for(facts.step, note.node, broken, std::min(kLongestBreak + 2 * node.look_time, allowed)) ||
+      node.service == ServiceRole::stopped || (behind && facts.step.due_or_wake_at(*behind + allowed))) {
     note.lagging = true;
-  } else if (self || (!broken && meter_.covers(member.position))) {
+  } else if (self || (!broken && meter_.covers(node.position))) {
     note.lagging = false;
   }
 }
 
-void StandbyWatch::judge_absent(Context& context, const Term& term, NodeNote& note) {
-  keep_demoted(context, term, note);
-  if (!active_answers(context)) return;
-  note.lagging |= silent_for(context.turn, note.node, true, context.settings->failover.max_delay);
+void StandbyWatch::judge_absent(Facts& facts, const ClusterState& state, NodeNote& note) {
+  keep_demoted(facts, state, note);
+  if (!active_answers(facts)) return;
+  note.lagging |= silent_for(facts.step, note.node, true, facts.settings->failover.max_delay);
   // Its server may replicate with no sidecar, unless every replica that is attached is accounted for.
-  const std::optional<int> attached = context.service.seen().replicas;
-  if (!attached || *attached > std::ranges::count(context.others(), true, &MemberRecord::following)) {
+  const std::optional<int> attached = facts.service.seen().replicas;
+  if (!attached || *attached > std::ranges::count(facts.others(), true, &NodeRecord::following)) {
     note.ceiling.reset();
   } else if (!note.ceiling) {
-    note.ceiling = term.position->offset;
+    note.ceiling = state.position->offset;
   }
 }
 
-void StandbyWatch::keep_demoted(Context& context, const Term& term, NodeNote& note) {
-  if (!context.traits().acts_remotely || note.fingerprint.empty()) return;
+void StandbyWatch::keep_demoted(Facts& facts, const ClusterState& state, NodeNote& note) {
+  if (!facts.traits().acts_remotely || note.fingerprint.empty()) return;
   Watch& watch = watches_[note.node];
   if (const std::optional<Sighting> outcome = watch.demotion.take()) {
-    watch.demoted_at = context.turn.now();
+    watch.demoted_at = facts.step.now();
     if (outcome->demoted) {
       const Reason reason{Why::demoted_remotely, note.node};
-      context.turn.announce(reason);
-      context.record(reason, {.kind = "drift", .epoch = term.epoch(), .from = note.node});
+      facts.step.announce(reason);
+      facts.record(reason, {.kind = "drift", .epoch = state.epoch(), .from = note.node});
     }
   }
-  const auto* result = context.probes.watch(context.turn, note.address, "", kAbsentProbeInterval);
+  const auto* result = facts.probes.watch(facts.step, note.address, "", kAbsentProbeInterval);
   if (result == nullptr || watch.demotion || result->asked_at <= watch.demoted_at) return;
   const Sighting& found = result->sighting;
-  if (watch.answered_at && context.turn.now() > *watch.answered_at + kLongestAbsence)
+  if (watch.answered_at && facts.step.now() > *watch.answered_at + kLongestAbsence)
     return note.fingerprint.clear();
   if (!watch.answered_at || found.fingerprint == note.fingerprint) watch.answered_at = result->answered_at;
-  if (result->answered_at < context.turn.now() || found.fingerprint != note.fingerprint ||
-      found.instance == context.self.instance) {
+  if (result->answered_at < facts.step.now() || found.fingerprint != note.fingerprint ||
+      found.instance == facts.self.instance) {
     return;
   }
   if (found.role == ServiceRole::standby) {
@@ -111,15 +111,15 @@ void StandbyWatch::keep_demoted(Context& context, const Term& term, NodeNote& no
   } else if (found.instance == note.demoted_instance) {
     note.fingerprint.clear();  // Promoted by hand with its sidecar stopped, which is how a host is retired.
   } else if (found.role == ServiceRole::active) {
-    watch.demotion = context.turn.run(
+    watch.demotion = facts.step.run(
         CallService{.address = note.address, .timeout = kCallTimeout, .demote = note.fingerprint});
   }
 }
 
-bool StandbyWatch::silent_for(Turn& turn, const std::string& node, bool silent, Duration span) {
+bool StandbyWatch::silent_for(Step& step, const std::string& node, bool silent, Duration span) {
   std::optional<Instant>& since = watches_[node].silent_since;
-  since = silent ? since.value_or(turn.now()) : std::optional<Instant>();
-  return since && turn.reached(*since + span);
+  since = silent ? since.value_or(step.now()) : std::optional<Instant>();
+  return since && step.due_or_wake_at(*since + span);
 }
 
 }  // namespace tanist::controller

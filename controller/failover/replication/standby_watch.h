@@ -14,8 +14,8 @@ namespace tanist::controller {
 // absent node can hold. It also demotes the server of an absent node that has restarted as a primary.
 class StandbyWatch {
  public:
-  // Call it on each turn while serving.
-  void advance(Context& context, TermWriter& writer);
+  // Call it on each step while serving.
+  void advance(Facts& facts, ClusterStateWriter& writer);
 
  private:
   struct Watch {
@@ -25,10 +25,10 @@ class StandbyWatch {
     Instant demoted_at = Instant::min();
   };
 
-  void judge_present(Context& context, const Term& term, const MemberRecord& member, NodeNote& note);
-  void judge_absent(Context& context, const Term& term, NodeNote& note);
-  void keep_demoted(Context& context, const Term& term, NodeNote& note);
-  bool silent_for(Turn& turn, const std::string& node, bool silent, Duration span);
+  void judge_present(Facts& facts, const ClusterState& state, const NodeRecord& node, NodeNote& note);
+  void judge_absent(Facts& facts, const ClusterState& state, NodeNote& note);
+  void keep_demoted(Facts& facts, const ClusterState& state, NodeNote& note);
+  bool silent_for(Step& step, const std::string& node, bool silent, Duration span);
 
   DelayMeter meter_;
   std::map<std::string, Watch> watches_;

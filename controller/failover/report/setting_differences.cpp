@@ -6,24 +6,23 @@
 
 namespace tanist::controller {
 
-SettingDifferences setting_differences(std::vector<const MemberRecord*> members) {
-  std::erase_if(members,
-                [](const MemberRecord* member) { return !member->setup || member->setup->settings.empty(); });
-  const auto is_like_first = [&](const MemberRecord* member) {
-    return member->setup->settings == members.front()->setup->settings;
+SettingDifferences setting_differences(std::vector<const NodeRecord*> nodes) {
+  std::erase_if(nodes, [](const NodeRecord* node) { return !node->setup || node->setup->settings.empty(); });
+  const auto is_like_first = [&](const NodeRecord* node) {
+    return node->setup->settings == nodes.front()->setup->settings;
   };
-  if (std::ranges::all_of(members, is_like_first)) return {};
+  if (std::ranges::all_of(nodes, is_like_first)) return {};
 
   SettingDifferences values;
-  for (const MemberRecord* member : members) {
-    for (const absl::string_view line : absl::StrSplit(member->setup->settings, '\n', absl::SkipEmpty())) {
+  for (const NodeRecord* node : nodes) {
+    for (const absl::string_view line : absl::StrSplit(node->setup->settings, '\n', absl::SkipEmpty())) {
       const std::pair<std::string, std::string> setting = absl::StrSplit(line, absl::MaxSplits('=', 1));
-      values[setting.first][member->name()] = setting.second;
+      values[setting.first][node->name()] = setting.second;
     }
   }
   std::erase_if(values, [&](const auto& setting) {
     const auto& by_node = setting.second;
-    return by_node.size() == members.size() && std::ranges::all_of(by_node, [&](const auto& value) {
+    return by_node.size() == nodes.size() && std::ranges::all_of(by_node, [&](const auto& value) {
              return value.second == by_node.begin()->second;
            });
   });

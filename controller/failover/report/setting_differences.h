@@ -8,6 +8,6 @@
 namespace tanist::controller {
 
 // The settings in which these nodes' servers differ. A node that has told none is left out.
-SettingDifferences setting_differences(std::vector<const MemberRecord*> members);
+SettingDifferences setting_differences(std::vector<const NodeRecord*> nodes);
 
 }  // namespace tanist::controller

@@ -2,15 +2,15 @@
 
 namespace tanist::controller {
 
-void PeerDesk::add(const Context& context, const PeerAsked& question) {
-  const Duration patience = context.lease_length() + context.settings->hooks.timeout;
-  questions_.push_back({.id = question.id, .deadline = context.turn.now() + patience});
+void FenceQueryHandler::add(const Facts& facts, const PeerAsked& question) {
+  const Duration timeout = facts.lease_length() + facts.settings->hooks.timeout;
+  questions_.push_back({.id = question.id, .deadline = facts.step.now() + timeout});
 }
 
-void PeerDesk::advance(Context& context, Tenure* tenure) {
+void FenceQueryHandler::advance(Facts& facts, LockHolder* lock_holder) {
   for (auto question = questions_.begin(); question != questions_.end();) {
-    if (std::optional<AnswerPeer> reply = answer(context, tenure, *question)) {
-      context.turn.emit(std::move(*reply));
+    if (std::optional<AnswerPeer> reply = answer(facts, lock_holder, *question)) {
+      facts.step.emit(std::move(*reply));
       question = questions_.erase(question);
     } else {
       ++question;
@@ -18,27 +18,28 @@ void PeerDesk::advance(Context& context, Tenure* tenure) {
   }
 }
 
-std::optional<AnswerPeer> PeerDesk::answer(Context& context, Tenure* tenure, Question& question) {
-  const LocalService& service = context.service;
+std::optional<AnswerPeer> FenceQueryHandler::answer(Facts& facts, LockHolder* lock_holder,
+                                                    Question& question) {
+  const LocalService& service = facts.service;
   const auto not_fenced = [&](std::string detail) {
     const bool stuck = service.may_take_writes() || (service.armed() && !service.seems_dead());
     return AnswerPeer{question.id, stuck ? FenceVerdict::still_active : FenceVerdict::failed,
                       std::move(detail)};
   };
-  if (context.turn.reached(question.deadline)) {
+  if (facts.step.due_or_wake_at(question.deadline)) {
     // That is no failure to demote, so it must not keep the backers from waiting out its lease.
-    if (tenure != nullptr && tenure->lease().renewed_at() > tenure->confirmed_at())
+    if (lock_holder != nullptr && lock_holder->lease().renewed_at() > lock_holder->confirmed_at())
       return AnswerPeer{question.id, FenceVerdict::failed, "it stays active in failsafe mode"};
     return not_fenced("its service has not been demoted");
   }
 
-  if (tenure != nullptr) {
+  if (lock_holder != nullptr) {
     question.look = {};
     question.looked = false;
-    if (std::exchange(question.tenure, tenure->term().tenure) != tenure->term().tenure) {
-      question.ticket = tenure->writer().flush();
+    if (std::exchange(question.claim_id, lock_holder->state().claim_id) != lock_holder->state().claim_id) {
+      question.ticket = lock_holder->writer().flush();
     }
-    if (!tenure->committed(question.ticket)) return std::nullopt;
+    if (!lock_holder->committed(question.ticket)) return std::nullopt;
     return not_fenced("it holds the lock, and has just renewed its lease");
   }
   if (service.demoting()) {
@@ -46,10 +47,10 @@ std::optional<AnswerPeer> PeerDesk::answer(Context& context, Tenure* tenure, Que
     if (!service.demotion_failure()) return std::nullopt;
     return not_fenced("its service would not demote: " + *service.demotion_failure());
   }
-  if (!question.looked && !question.look) question.look = context.service.look(context.turn);
+  if (!question.looked && !question.look) question.look = facts.service.look(facts.step);
   if (question.look.take()) question.looked = true;
   if (!question.looked) return std::nullopt;
-  if (context.service_doubt)
+  if (facts.service_doubt)
     return AnswerPeer{question.id, FenceVerdict::failed, "the server that it sees may not be its service"};
   if (!service.may_be_active()) {
     const bool stopped = service.seen().role == ServiceRole::stopped;

@@ -12,23 +12,23 @@ namespace tanist::controller {
 
 // Answers the peer fencer. Anybody may ask, so a question changes no role: it only makes a lock
 // holder renew at once. If the asker has really claimed the lock, that fails, and the holder demotes.
-class PeerDesk {
+class FenceQueryHandler {
  public:
-  void add(const Context& context, const PeerAsked& question);
-  // `tenure` is null unless this node holds the lock or has a claim under way.
-  void advance(Context& context, Tenure* tenure);
+  void add(const Facts& facts, const PeerAsked& question);
+  // `claim` is null unless this node holds the lock or has a claim under way.
+  void advance(Facts& facts, LockHolder* lock_holder);
 
  private:
   struct Question {
     std::uint64_t id = 0;
     Instant deadline;
-    std::string tenure;
+    std::string claim_id;
     std::uint64_t ticket = 0;
     Pending<ActionFinished> look;
     bool looked = false;
   };
 
-  static std::optional<AnswerPeer> answer(Context& context, Tenure* tenure, Question& question);
+  static std::optional<AnswerPeer> answer(Facts& facts, LockHolder* lock_holder, Question& question);
 
   std::vector<Question> questions_;
 };

@@ -10,14 +10,14 @@ namespace tanist::controller {
 
 // Carries an operator's requests to the cluster, and tells how they ended. They travel in znodes, so
 // any node can take them and no sidecar needs a right to command another.
-class OperatorDesk {
+class HandoverRequests {
  public:
-  void add(Context& context, const HandoverAsked& asked);
-  void add(Context& context, const VouchAsked& asked);
-  void advance(Context& context);
+  void add(Facts& facts, const HandoverAsked& asked);
+  void add(Facts& facts, const VouchAsked& asked);
+  void advance(Facts& facts);
 
  private:
-  struct Wish {
+  struct Posted {
     std::uint64_t id = 0;
     HandoverRecord record;
     std::string from;
@@ -30,10 +30,10 @@ class OperatorDesk {
     Pending<wire::Reply> write;
   };
 
-  std::optional<HandoverOutcome> outcome_of_wish(Context& context);
-  void withdraw_finished_wish(Context& context);
+  std::optional<OperatorReply> outcome_of_request(Facts& facts);
+  void withdraw_finished_request(Facts& facts);
 
-  std::optional<Wish> wish_;
+  std::optional<Posted> request_;
   std::optional<Vouch> vouch_;
   Pending<wire::Reply> withdrawal_;
   BackOff withdrawal_retry_;

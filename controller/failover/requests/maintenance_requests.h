@@ -13,8 +13,8 @@ namespace tanist::controller {
 // got on. The cluster has one such order at a time.
 class MaintenanceRequests {
  public:
-  void add(Context& context, const MaintenanceAsked& asked);
-  void advance(Context& context);
+  void add(Facts& facts, const MaintenanceAsked& asked);
+  void advance(Facts& facts);
 
  private:
   struct Order {
@@ -25,11 +25,11 @@ class MaintenanceRequests {
     Instant called_at;
   };
 
-  std::optional<HandoverOutcome> outcome_of_order(Context& context);
-  void withdraw_finished_order(Context& context);
+  std::optional<OperatorReply> outcome_of_order(Facts& facts);
+  void withdraw_finished_order(Facts& facts);
 
   std::optional<Order> order_;
-  std::pair<std::string, HandoverOutcome> last_;  // By its id, for a caller that has yet to ask again.
+  std::pair<std::string, OperatorReply> last_;  // By its id, for a caller that has yet to ask again.
   Pending<wire::Reply> withdrawal_;
   BackOff withdrawal_retry_;
 };

@@ -8,10 +8,10 @@ namespace tanist::controller {
 
 // Pauses and resumes the cluster, one request at a time. It answers once every node knows, so that the
 // operator's next step cannot overtake the news.
-class PauseDesk {
+class PauseRequests {
  public:
-  void add(const Context& context, PauseAsked asked);
-  void advance(Context& context);
+  void add(const Facts& facts, PauseAsked asked);
+  void advance(Facts& facts);
 
  private:
   struct Request {
@@ -22,7 +22,7 @@ class PauseDesk {
     bool changed = false;
   };
 
-  static std::optional<HandoverOutcome> outcome_of(Context& context, Request& request);
+  static std::optional<OperatorReply> outcome_of(Facts& facts, Request& request);
 
   std::deque<Request> requests_;
   bool announced_ = false;

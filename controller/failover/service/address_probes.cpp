@@ -7,22 +7,22 @@ constexpr Duration kUnwantedLife = 10s;
 
 }  // namespace
 
-void AddressProbes::collect(Turn& turn) {
+void AddressProbes::collect(Step& step) {
   for (auto& [key, probe] : probes_) {
     if (auto sighting = probe.call.take())
-      probe.result = Result{std::move(*sighting), probe.asked_at, turn.now()};
+      probe.result = Result{std::move(*sighting), probe.asked_at, step.now()};
   }
   std::erase_if(probes_,
-                [&](const auto& entry) { return turn.now() > entry.second.wanted_at + kUnwantedLife; });
+                [&](const auto& entry) { return step.now() > entry.second.wanted_at + kUnwantedLife; });
 }
 
-const AddressProbes::Result* AddressProbes::watch(Turn& turn, const Endpoint& address,
+const AddressProbes::Result* AddressProbes::watch(Step& step, const Endpoint& address,
                                                   const std::string& instance, Duration interval) {
   Probe& probe = probes_[{address.host, address.port, instance}];
-  probe.wanted_at = turn.now();
-  if (!probe.call && (!probe.result || turn.reached(probe.asked_at + interval))) {
-    probe.asked_at = turn.now();
-    probe.call = turn.run(CallService{.address = address, .timeout = kCallTimeout});
+  probe.wanted_at = step.now();
+  if (!probe.call && (!probe.result || step.due_or_wake_at(probe.asked_at + interval))) {
+    probe.asked_at = step.now();
+    probe.call = step.run(CallService{.address = address, .timeout = kCallTimeout});
   }
   return probe.result ? &*probe.result : nullptr;
 }

@@ -19,11 +19,11 @@ class AddressProbes {
     Instant answered_at;
   };
 
-  // Takes the answers, and forgets the addresses that nobody watches any more. Call it first on each turn.
-  void collect(Turn& turn);
+  // Takes the answers, and forgets the addresses that nobody watches any more. Call it first on each step.
+  void collect(Step& step);
   // Asks again once the last call is `interval` old. A result is dropped when `instance`, the run of the
   // server that should be there, changes. Null while there is none.
-  const Result* watch(Turn& turn, const Endpoint& address, const std::string& instance, Duration interval);
+  const Result* watch(Step& step, const Endpoint& address, const std::string& instance, Duration interval);
   [[nodiscard]] const Result* latest(const Endpoint& address, const std::string& instance) const;
 
  private:

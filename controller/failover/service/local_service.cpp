@@ -24,13 +24,13 @@ void LocalService::on(const ActionFinished& report) {
   note(report.observation);
 }
 
-void LocalService::assess(Turn& turn, const config::Settings& settings) {
+void LocalService::assess(Step& step, const config::Settings& settings) {
   using healthcheck::State;
   if (seen_.strain != Strain::none) {
     strain_ = {State::degraded, seen_.strain_cause, seen_.strain == Strain::refusing};
-    strained_at_ = turn.now();
+    strained_at_ = step.now();
   } else if (strain_ && (seen_.role == ServiceRole::stopped ||
-                         turn.reached(strained_at_ + time_to_recover(settings.health)))) {
+                         step.due_or_wake_at(strained_at_ + time_to_recover(settings.health)))) {
     strain_.reset();
   }
   // Whatever a check says, a service that a look shows to be alive is not dead.
@@ -43,31 +43,31 @@ void LocalService::assess(Turn& turn, const config::Settings& settings) {
 
   const bool behind = seen_.applied && !seen_.waits_for_readers && seen_.position &&
                       *seen_.applied < seen_.whole.value_or(seen_.position->offset);
-  if (std::exchange(applied_, behind ? seen_.applied : std::nullopt) != applied_) applied_at_ = turn.now();
-  replay_stalled_ = behind && turn.reached(applied_at_ + settings.failover.max_delay);
+  if (std::exchange(applied_, behind ? seen_.applied : std::nullopt) != applied_) applied_at_ = step.now();
+  replay_stalled_ = behind && step.due_or_wake_at(applied_at_ + settings.failover.max_delay);
 }
 
-void LocalService::arm(Turn& turn, Epoch epoch, const Lease& lease) {
+void LocalService::arm(Step& step, Epoch epoch, const Lease& lease) {
   grant_ =
       Arm{epoch, lease.demote_at(), lease.kill_at(), lease.renewed_at() + lease.length(), lease.length()};
-  turn.emit(*grant_);
+  step.emit(*grant_);
 }
 
-void LocalService::extend(Turn& turn, const Lease& lease) {
-  if (grant_ && lease.demote_at() > grant_->demote_at) arm(turn, grant_->epoch, lease);
+void LocalService::extend(Step& step, const Lease& lease) {
+  if (grant_ && lease.demote_at() > grant_->demote_at) arm(step, grant_->epoch, lease);
 }
 
-Pending<ActionFinished> LocalService::look(Turn& turn) {
-  return turn.run(RunAction{.action = Action::observe});
+Pending<ActionFinished> LocalService::look(Step& step) {
+  return step.run(RunAction{.action = Action::observe});
 }
 
-Pending<ActionFinished> LocalService::demote(Turn& turn, Epoch epoch, Action how) {
-  Pending<ActionFinished> pending = turn.run(RunAction{.action = how, .epoch = epoch});
+Pending<ActionFinished> LocalService::demote(Step& step, Epoch epoch, Action how) {
+  Pending<ActionFinished> pending = step.run(RunAction{.action = how, .epoch = epoch});
   demotion_ = pending.id();
   return pending;
 }
 
-std::optional<std::string> LocalService::ailment() const {
+std::optional<std::string> LocalService::why_not_serving() const {
   if (!seen_.activity.empty()) return seen_.activity;
   if (seen_.role == ServiceRole::stopped) {
     return seen_.has_data.value_or(true) ? "is not running" : "has no data, and no active to clone it from";

@@ -21,14 +21,14 @@ class LocalService {
   void on(const ActionFinished& report);
   void on(const HealthChanged& change) { checks_ = change; }
   void on(Instant now, const Progressed& report) { progress_ = {report.id, now}; }
-  // Weighs the checks against the looks. Call it on each turn, after the event.
-  void assess(Turn& turn, const config::Settings& settings);
+  // Weighs the checks against the looks. Call it on each step, after the event.
+  void assess(Step& step, const config::Settings& settings);
 
-  void arm(Turn& turn, Epoch epoch, const Lease& lease);
+  void arm(Step& step, Epoch epoch, const Lease& lease);
   // Tells an armed guard of a renewal that it has not heard of.
-  void extend(Turn& turn, const Lease& lease);
-  Pending<ActionFinished> look(Turn& turn);
-  Pending<ActionFinished> demote(Turn& turn, Epoch epoch, Action how = Action::demote);
+  void extend(Step& step, const Lease& lease);
+  Pending<ActionFinished> look(Step& step);
+  Pending<ActionFinished> demote(Step& step, Epoch epoch, Action how = Action::demote);
 
   // Whether the guard has reported at all.
   [[nodiscard]] bool known() const { return known_; }
@@ -44,7 +44,7 @@ class LocalService {
     return progress_.first == action ? progress_.second : Instant::min();
   }
   // What keeps it from serving, as a predicate: "is loading its data".
-  [[nodiscard]] std::optional<std::string> ailment() const;
+  [[nodiscard]] std::optional<std::string> why_not_serving() const;
 
   // From a grant until a demotion is confirmed.
   [[nodiscard]] bool armed() const { return grant_.has_value(); }
@@ -54,7 +54,7 @@ class LocalService {
   // There is evidence that it is running, and none that it has stopped being the active.
   [[nodiscard]] bool may_take_writes() const;
   // Every sign is of a crash. That is no confirmation, so it must still be fenced.
-  [[nodiscard]] bool seems_dead() const { return seen_.closed && !healthy(); }
+  [[nodiscard]] bool seems_dead() const { return seen_.port_refused && !healthy(); }
   [[nodiscard]] bool demoting() const { return demotion_ != 0; }
   // Why the last demotion failed, unless a later one succeeded.
   [[nodiscard]] const std::optional<std::string>& demotion_failure() const { return demotion_failure_; }

@@ -95,7 +95,7 @@ struct AskEnsemble {
 };
 
 struct Remember {
-  Memory memory;
+  PersistedState persisted;
 };
 
 struct Announce {
@@ -110,7 +110,7 @@ struct AnswerPeer {
 
 struct AnswerOperator {
   std::uint64_t id = 0;
-  HandoverOutcome outcome;
+  OperatorReply outcome;
 };
 
 // Answered by one PledgeAnswered, within the timeout.

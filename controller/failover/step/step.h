@@ -14,7 +14,7 @@
 
 namespace tanist::controller {
 
-// The answer to a slow effect, which its owner looks for on each turn. Dropping it abandons the
+// The answer to a slow effect, which its owner looks for on each step. Dropping it abandons the
 // answer, so a late one can never reach a state that has moved on.
 template <typename Answer>
 class Pending {
@@ -30,14 +30,14 @@ class Pending {
   }
 
  private:
-  friend class Turn;
+  friend class Step;
   std::shared_ptr<std::optional<Answer>> slot_;
   std::uint64_t id_ = 0;
 };
 
 // The time, the effects and the next wake-up of the step under way. The controller's parts are
 // level-triggered: on every event each looks at the facts, and does whatever they now call for.
-class Turn {
+class Step {
  public:
   void begin(Instant now, std::time_t date) {
     now_ = now;
@@ -50,8 +50,8 @@ class Turn {
   // In ISO 8601. It is for the record, and decides nothing.
   [[nodiscard]] std::string date() const;
 
-  // Whether that time has come. If not, there will be a turn when it does.
-  bool reached(Instant when) {
+  // Whether that time has come. If not, there will be a step when it does.
+  bool due_or_wake_at(Instant when) {
     if (now_ >= when) return true;
     decision_.wake_at = std::min(decision_.wake_at, when);
     return false;
@@ -100,7 +100,7 @@ class BackOff {
   }
 
   void reset() { *this = {}; }
-  bool over(Turn& turn) const { return turn.reached(until_); }
+  bool over(Step& step) const { return step.due_or_wake_at(until_); }
 
  private:
   static constexpr coordination::RetryPolicy kPolicy{.first_pause = 500ms, .longest_pause = 8s};

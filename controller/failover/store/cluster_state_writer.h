@@ -9,34 +9,35 @@
 
 namespace tanist::controller {
 
-// A change that must be written at once gives one of these. Tenure::committed() tells when it is on record.
+// A change that must be written at once gives one of these. LockHolder::committed() tells when it is on
+// record.
 using Ticket = std::uint64_t;
 
 // What must be on record before a promotion.
 struct PromotionPlan {
   Breadcrumb breadcrumb;
   std::int64_t generation = 0;
-  std::optional<Quorum> quorum;
+  std::optional<SyncStandbySet> sync_standbys;
 };
 
-// The lock holder's copy of the term, and the only code that changes one. A tenure goes:
+// The lock holder's copy of the cluster state, and the only code that changes one. A claim goes:
 //
 //   claim -> [mark_fenced] -> begin_promotion -> begin_serving -> [begin_drain -> end_drain] -> mark_demoted
 //
 // It may release() at any point. A drain that is given up leads back to begin_promotion. A change that gives
 // no ticket goes out with the next write. Each asserts the state that it starts from, and then:
 //  - the epoch never falls, and the cluster's id never changes;
-//  - a term that is served names its active in `last`, is not released, and has no successor;
-//  - a drained term is a planned one whose active is demoted, and names its successor;
-//  - the roster is sorted, and has each node of which there is a note.
-class TermWriter {
+//  - a cluster state that is served names its active in `last`, is not released, and has no successor;
+//  - a drained cluster state is a planned one whose active is demoted, and names its successor;
+//  - the list of known nodes is sorted, and has each node of which there is a note.
+class ClusterStateWriter {
  public:
-  // The claim, on top of the term that the last holder left.
-  TermWriter(Term found, std::string tenure);
+  // The claim, on top of the cluster state that the last holder left.
+  ClusterStateWriter(ClusterState found, std::string claim_id);
 
-  [[nodiscard]] const Term& term() const { return term_; }
+  [[nodiscard]] const ClusterState& state() const { return state_; }
   // The story of the change of active under way, which decides nothing.
-  HistoryEntry& change() { return term_.change ? *term_.change : term_.change.emplace(); }
+  HistoryEntry& change() { return state_.change ? *state_.change : state_.change.emplace(); }
 
   // Taking over.
   void mark_fenced(const Breadcrumb& victim);
@@ -56,10 +57,10 @@ class TermWriter {
   void advance_position(const Position& position);
   // For all but its holder and its epoch.
   void amend_breadcrumb(Breadcrumb breadcrumb);
-  // Also puts the node on the roster, if there is room.
+  // Also puts the node on the list of known nodes, if there is room.
   void note_node(NodeNote note);
   // With none, replication is not ours to make synchronous.
-  Ticket set_quorum(std::optional<Quorum> quorum);
+  Ticket set_sync_standbys(std::optional<SyncStandbySet> sync_standbys);
   // The record only moves on. With none, there is no archive.
   void note_archived(const std::optional<Position>& archived);
 
@@ -72,7 +73,7 @@ class TermWriter {
   void mark_demoted(const std::optional<Position>& position, std::string successor, bool lossless);
   Ticket release();
 
-  // Has the term written at once, as it is.
+  // Has the cluster state written at once, as it is.
   Ticket flush() { return ++latest_; }
   // The last ticket given out, and the last of those that also call for a write of the breadcrumb znode.
   [[nodiscard]] Ticket latest_ticket() const { return latest_; }
@@ -82,10 +83,10 @@ class TermWriter {
   void move_position(const Position& position, std::optional<std::int64_t> shared);
   void check();
 
-  Term term_;
+  ClusterState state_;
   Epoch checked_epoch_;
   std::string checked_id_;
-  bool promoted_ = false;  // `last` is this tenure's own.
+  bool promoted_ = false;  // `last` is this claim's own.
   Ticket latest_ = 0;
   Ticket breadcrumb_ = 0;
 };

@@ -27,8 +27,8 @@ class WatchedZnode {
 
   void invalidate() { read_.invalidate(); }
   // Takes an answer if there is one, and returns its error unless the znode was read or is absent.
-  wire::Error collect(Turn& turn);
-  void refresh(Turn& turn);
+  wire::Error collect(Step& step);
+  void refresh(Step& step);
 
  protected:
   explicit WatchedZnode(std::string path) : path_(std::move(path)) {}
@@ -72,9 +72,9 @@ class ClusterView {
   // Only a cluster whose sidecars run the servers has maintenance to watch for.
   ClusterView(const std::string& cluster, bool chrooted, bool runs_server);
 
-  void on_session(Turn& turn, const client::SessionStatus& status);
+  void on_session(Step& step, const client::SessionStatus& status);
   void on_watch(const wire::WatchEvent& event);
-  void advance(Turn& turn);
+  void advance(Step& step);
 
   [[nodiscard]] const client::SessionStatus& session() const { return session_; }
   [[nodiscard]] bool connected() const { return session_.state == client::SessionState::connected; }
@@ -85,19 +85,19 @@ class ClusterView {
   [[nodiscard]] const std::optional<Reason>& refusal() const { return refusal_; }
 
   // Empty while the znode is missing or unreadable.
-  [[nodiscard]] const Term& history() const;
+  [[nodiscard]] const ClusterState& cluster_state() const;
   // The promotion that is being served, if any.
   [[nodiscard]] const Breadcrumb* active() const;
-  [[nodiscard]] std::vector<const MemberRecord*> members() const;
-  [[nodiscard]] const Watched<MemberRecord>* member_znode(const std::string& node) const;
-  [[nodiscard]] const MemberRecord* member(const std::string& node) const;
+  [[nodiscard]] std::vector<const NodeRecord*> nodes() const;
+  [[nodiscard]] const Watched<NodeRecord>* node_znode(const std::string& node) const;
+  [[nodiscard]] const NodeRecord* node(const std::string& node) const;
   // The operator's request, unless it was refused or belongs to an earlier epoch.
   [[nodiscard]] const HandoverRecord* open_handover() const;
 
   const Paths paths;
   Watched<LockRecord> lock{paths.lock};
   Watched<Breadcrumb> breadcrumb{paths.breadcrumb};
-  Watched<Term> term{paths.term};
+  Watched<ClusterState> state{paths.state};
   Watched<HandoverRecord> handover{paths.handover};
   Watched<VouchRecord> vouch{paths.vouch};
   Watched<PauseRecord> pause{paths.pause};
@@ -106,15 +106,15 @@ class ClusterView {
  private:
   template <typename Self, typename Visit>
   static void each_znode(Self& self, Visit visit);
-  void collect_names(Turn& turn);
-  void create_scope(Turn& turn);
-  void note(Turn& turn, const std::string& path, wire::Error error);
+  void collect_names(Step& step);
+  void create_scope(Step& step);
+  void note(Step& step, const std::string& path, wire::Error error);
 
   bool chrooted_;
   bool runs_server_;
   client::SessionStatus session_;
   Instant link_changed_at_ = Instant::min();
-  std::map<std::string, Watched<MemberRecord>> members_;
+  std::map<std::string, Watched<NodeRecord>> nodes_;
   client::StandingRead listing_{client::StandingRead::Of::children};
   bool scope_missing_ = false;
   Pending<wire::Reply> names_;

@@ -15,23 +15,23 @@ inline constexpr std::size_t kLongestHistory = 50;
 
 // This node's copy of the history znode, and the entries that it has yet to add. Nothing waits for it:
 // the view is settled without it, and it keeps off the wire while somebody takes over.
-class Chronicle {
+class HistoryLog {
  public:
-  explicit Chronicle(const Paths& paths) : znode_(paths.history) {}
+  explicit HistoryLog(const Paths& paths) : znode_(paths.history) {}
 
   void on_connected() { znode_.invalidate(); }
   void on_watch(const wire::WatchEvent& event);
   // Fills in the id and the date.
-  void add(Turn& turn, const Identity& author, HistoryEntry entry);
-  void advance(Turn& turn, const ClusterView& view);
+  void add(Step& step, const Identity& author, HistoryEntry entry);
+  void advance(Step& step, const ClusterView& view);
 
   // Null until the znode has been read.
   [[nodiscard]] const std::shared_ptr<const std::vector<HistoryEntry>>& entries() const { return entries_; }
 
  private:
-  void collect(Turn& turn, const ClusterView& view);
-  void write(Turn& turn);
-  void give_up(Turn& turn, std::string cause);
+  void collect(Step& step, const ClusterView& view);
+  void write(Step& step);
+  void give_up(Step& step, std::string cause);
 
   Watched<HistoryRecord> znode_;
   std::shared_ptr<const std::vector<HistoryEntry>> entries_;

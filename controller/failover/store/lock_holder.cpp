@@ -2,39 +2,39 @@
 
 namespace tanist::controller {
 
-Tenure::Tenure(Turn& turn, const ClusterView& view, const LockRecord& lock, TermWriter claim)
+LockHolder::LockHolder(Step& step, const ClusterView& view, const LockRecord& lock, ClusterStateWriter claim)
     : view_(view),
       lock_(encode(lock)),
       session_(view.session().id),
       latest_session_(session_),
-      lease_(lock.lease, turn.now()),
-      confirmed_at_(turn.now()),
+      lease_(lock.lease, step.now()),
+      confirmed_at_(step.now()),
       writer_(std::move(claim)),
       breadcrumb_exists_(view.breadcrumb.exists()),
-      sent_at_(turn.now()) {
+      sent_at_(step.now()) {
   sent_ = writer_.latest_ticket();
   wire::Multi write;
   if (view.lock.exists()) write.steps.emplace_back(wire::Delete{view.paths.lock});
   write.steps.emplace_back(wire::Create{view.paths.lock, lock_, wire::CreateMode::ephemeral});
-  write.steps.emplace_back(wire::SetData{view.paths.term, encode(term()), view.term.stat().version});
-  write_ = turn.ask(std::move(write));
+  write.steps.emplace_back(wire::SetData{view.paths.state, encode(state()), view.state.stat().version});
+  write_ = step.ask(std::move(write));
 }
 
-void Tenure::collect(Turn& turn) {
+void LockHolder::collect(Step& step) {
   // Before any answer: one that comes after the lease has run out must not bring it back.
-  if (turn.reached(lease_.demote_at())) end("the lease ran out with no renewal confirmed");
+  if (step.due_or_wake_at(lease_.demote_at())) end("the lease ran out with no renewal confirmed");
   const client::SessionStatus& session = view_.session();
   if (!outlives_sessions_ && (session.state == client::SessionState::expired || session.id != session_)) {
     end("the session with the ensemble expired");
   }
-  // It may be with another ensemble, in which the term's version means nothing.
-  if (std::exchange(latest_session_, session.id) != session.id) doubt();
+  // It may be with another ensemble, in which the cluster state's version means nothing.
+  if (std::exchange(latest_session_, session.id) != session.id) recheck_ownership();
   if (ended_) return;
   if (const auto reply = write_.take()) finish_write(*reply);
   if (inquiry_ && inquiry_->lock.answered()) finish_inquiry();
 }
 
-void Tenure::finish_write(const wire::Reply& reply) {
+void LockHolder::finish_write(const wire::Reply& reply) {
   if (reply.error != wire::Error::ok || reply.steps.empty()) {
     if (!won_) end(std::string(wire::to_text(reply.error)));
     in_doubt_ = true;
@@ -53,8 +53,8 @@ void Tenure::finish_write(const wire::Reply& reply) {
   if (release_ticket_ != 0 && committed(release_ticket_)) end("the lock was released");
 }
 
-void Tenure::finish_inquiry() {
-  const wire::Reply term = inquiry_->term.take().value();
+void LockHolder::finish_inquiry() {
+  const wire::Reply state = inquiry_->state.take().value();
   const wire::Reply breadcrumb = inquiry_->breadcrumb.take().value();
   const wire::Reply lock = inquiry_->lock.take().value();
   inquiry_.reset();
@@ -63,38 +63,38 @@ void Tenure::finish_inquiry() {
     refused_ = view_.connected();
     return;
   }
-  const std::optional<Term> found = decode<Term>(term.data.value_or(""));
+  const std::optional<ClusterState> found = decode<ClusterState>(state.data.value_or(""));
   lock_exists_ = lock.error == wire::Error::ok;
   if (lock_exists_ && lock.stat.ephemeral_owner == latest_session_) {
     session_ = latest_session_;
   } else if (session_ == latest_session_) {
     end("the lock is no longer this node's");
   }
-  if (!found || found->tenure != writer_.term().tenure) end("something else wrote the term znode");
-  version_ = term.stat.version;
+  if (!found || found->claim_id != writer_.state().claim_id) end("something else wrote the term znode");
+  version_ = state.stat.version;
   breadcrumb_exists_ = breadcrumb.error == wire::Error::ok;
 }
 
-void Tenure::send(Turn& turn) {
+void LockHolder::send(Step& step) {
   if (ended_ || !won_ || write_ || inquiry_ || !view_.connected()) return;
   const bool urgent =
       !refused_ && (in_doubt_ || writer_.latest_ticket() > committed_ || sent_at_ > confirmed_at_);
-  if (!urgent && !turn.reached(sent_at_ + lease_.renewal_interval())) return;
+  if (!urgent && !step.due_or_wake_at(sent_at_ + lease_.renewal_interval())) return;
   if (std::exchange(in_doubt_, false)) {
-    if (std::exchange(refused_, false)) sent_at_ = turn.now();
-    turn.ask(wire::Sync{});
-    inquiry_ = Inquiry{.term = turn.ask(wire::GetData{view_.paths.term}),
-                       .breadcrumb = turn.ask(wire::Exists{view_.paths.breadcrumb}),
-                       .lock = turn.ask(wire::Exists{view_.paths.lock})};
+    if (std::exchange(refused_, false)) sent_at_ = step.now();
+    step.ask(wire::Sync{});
+    inquiry_ = Inquiry{.state = step.ask(wire::GetData{view_.paths.state}),
+                       .breadcrumb = step.ask(wire::Exists{view_.paths.breadcrumb}),
+                       .lock = step.ask(wire::Exists{view_.paths.lock})};
     return;
   }
-  sent_at_ = turn.now();
+  sent_at_ = step.now();
   sent_ = writer_.latest_ticket();
   breadcrumb_sent_ = !breadcrumb_committed();
-  write_ = turn.ask(next_write());
+  write_ = step.ask(next_write());
 }
 
-wire::Multi Tenure::next_write() const {
+wire::Multi LockHolder::next_write() const {
   const Paths& paths = view_.paths;
   const bool releasing = release_ticket_ != 0;
   wire::Multi write;
@@ -104,24 +104,24 @@ wire::Multi Tenure::next_write() const {
     if (lock_exists_) write.steps.emplace_back(wire::Delete{paths.lock});
     write.steps.emplace_back(wire::Create{paths.lock, lock_, wire::CreateMode::ephemeral});
   }
-  if (releasing && term().released) {
+  if (releasing && state().released) {
     if (breadcrumb_exists_) write.steps.emplace_back(wire::Delete{paths.breadcrumb});
   } else if (!breadcrumb_committed() && breadcrumb_exists_) {
-    write.steps.emplace_back(wire::SetData{paths.breadcrumb, encode(term().last.value())});
+    write.steps.emplace_back(wire::SetData{paths.breadcrumb, encode(state().last.value())});
   } else if (!breadcrumb_committed()) {
-    write.steps.emplace_back(wire::Create{paths.breadcrumb, encode(term().last.value())});
+    write.steps.emplace_back(wire::Create{paths.breadcrumb, encode(state().last.value())});
   }
   if (releasing) write.steps.emplace_back(wire::Delete{paths.lock});
-  write.steps.emplace_back(wire::SetData{paths.term, encode(term()), version_});
+  write.steps.emplace_back(wire::SetData{paths.state, encode(state()), version_});
   return write;
 }
 
-void Tenure::end(std::string cause) {
+void LockHolder::end(std::string cause) {
   if (!ended_) ended_ = std::move(cause);
 }
 
-void Tenure::release() { release_ticket_ = writer_.release(); }
+void LockHolder::release() { release_ticket_ = writer_.release(); }
 
-void Tenure::doubt() { in_doubt_ = won_; }
+void LockHolder::recheck_ownership() { in_doubt_ = won_; }
 
 }  // namespace tanist::controller

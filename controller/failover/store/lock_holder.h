@@ -12,18 +12,18 @@ namespace tanist::controller {
 
 // One holding of the lock, from the claim to its release or loss.
 //
-// A recreated lock looks like the old one, so ownership is proved by the version of the term znode.
-// Every write is one multi that checks the lock and sets the term against the version that we last
+// A recreated lock looks like the old one, so ownership is proved by the version of the `term` znode.
+// Every write is one multi that checks the lock and sets the cluster state against the version that we last
 // wrote, and every write that commits renews the lease. One write is in flight at a time.
-class Tenure {
+class LockHolder {
  public:
-  // Sends the claim, against the term version in the view. A lock that is there is replaced.
-  Tenure(Turn& turn, const ClusterView& view, const LockRecord& lock, TermWriter claim);
+  // Sends the claim, against the cluster state version in the view. A lock that is there is replaced.
+  LockHolder(Step& step, const ClusterView& view, const LockRecord& lock, ClusterStateWriter claim);
 
-  // Takes answers, and notices the end of the lease. Call it first on each turn ...
-  void collect(Turn& turn);
-  // ... and this last, so that one write carries all that the turn changed.
-  void send(Turn& turn);
+  // Takes answers, and notices the end of the lease. Call it first on each step ...
+  void collect(Step& step);
+  // ... and this last, so that one write carries all that the step changed.
+  void send(Step& step);
 
   [[nodiscard]] bool won() const { return won_; }
   // Once over, always over. The cause is a clause.
@@ -33,25 +33,27 @@ class Tenure {
   // When the last write that committed was sent. Only pledges renew the lease later than that.
   [[nodiscard]] Instant confirmed_at() const { return confirmed_at_; }
   void prolong(Instant pledges_asked_at) { lease_.renew(pledges_asked_at); }
-  // Whether a new session takes the lock again, if the term is still ours. Otherwise it ends the tenure.
+  // Whether a new session takes the lock again, if the cluster state is still ours. Otherwise it ends the
+  // claim.
   void outlive_sessions(bool outlive) { outlives_sessions_ = outlive; }
 
-  [[nodiscard]] const Term& term() const { return writer_.term(); }
-  TermWriter& writer() { return writer_; }
+  [[nodiscard]] const ClusterState& state() const { return writer_.state(); }
+  ClusterStateWriter& writer() { return writer_; }
   // Whether a write that was sent after the ticket was given has committed.
   [[nodiscard]] bool committed(Ticket ticket) const { return committed_ >= ticket; }
   [[nodiscard]] bool breadcrumb_committed() const { return committed(writer_.breadcrumb_ticket()); }
 
-  // Drops the lock in the next write, and the breadcrumb too if term().released. That ends the tenure.
+  // Drops the lock in the next write, and the breadcrumb too if cluster state().released. That ends the
+  // claim.
   void release();
   // Has ownership checked before the next write.
-  void doubt();
+  void recheck_ownership();
 
  private:
   // The answers that tell where we stand after a lost reply. The lock is read last: if it is still
-  // ours then, the term that was read before it was ours too.
+  // ours then, the cluster state that was read before it was ours too.
   struct Inquiry {
-    Pending<wire::Reply> term;
+    Pending<wire::Reply> state;
     Pending<wire::Reply> breadcrumb;
     Pending<wire::Reply> lock;
   };
@@ -67,7 +69,7 @@ class Tenure {
   bool outlives_sessions_ = false;
   Lease lease_;
   Instant confirmed_at_;
-  TermWriter writer_;
+  ClusterStateWriter writer_;
   bool won_ = false;
   std::optional<std::string> ended_;
 

@@ -7,9 +7,9 @@
 namespace tanist::controller {
 
 // Keeps this node's ephemeral member znode in step with what it has to say, and so owns its name.
-class Registration {
+class NodePresence {
  public:
-  void advance(Turn& turn, const ClusterView& view, const MemberRecord& record);
+  void advance(Step& step, const ClusterView& view, const NodeRecord& record);
 
   // Since when the present session has owned the name.
   [[nodiscard]] std::optional<Instant> since() const { return since_; }
@@ -17,12 +17,12 @@ class Registration {
   [[nodiscard]] const std::optional<Reason>& obstacle() const { return obstacle_; }
 
  private:
-  void await_name(Turn& turn, const ClusterView& view, const Watched<MemberRecord>& znode,
-                  const MemberRecord& record);
+  void await_name(Step& step, const ClusterView& view, const Watched<NodeRecord>& znode,
+                  const NodeRecord& record);
 
   std::optional<Instant> since_;
   std::optional<Reason> obstacle_;
-  std::optional<MemberRecord> written_;
+  std::optional<NodeRecord> written_;
   std::optional<Instant> outdated_at_;
   Pending<wire::Reply> write_;
   Pending<wire::Reply> sync_;

@@ -8,14 +8,14 @@ namespace tanist::controller {
 struct Paths {
   explicit Paths(const std::string& cluster) : scope(root + "/" + cluster) {}
 
-  [[nodiscard]] std::string member(const std::string& node) const { return members + "/" + node; }
+  [[nodiscard]] std::string node(const std::string& node) const { return nodes + "/" + node; }
 
   std::string root = "/tanist";
   std::string scope;
   std::string lock = scope + "/ActiveStandbyElectorLock";
   std::string breadcrumb = scope + "/ActiveBreadCrumb";
-  std::string term = scope + "/term";
-  std::string members = scope + "/members";
+  std::string state = scope + "/term";
+  std::string nodes = scope + "/members";
   std::string handover = scope + "/handover";
   std::string vouch = scope + "/vouch";
   std::string pause = scope + "/pause";

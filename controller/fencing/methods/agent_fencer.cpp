@@ -48,7 +48,7 @@ class AgentAttempt : public FenceAttempt {
       : loop_(job.loop),
         agent_(std::move(agent)),
         options_{.environment = fencing_environment(job.settings, job.run), .timeout = job.timeout},
-        vigil_(job, "the agent " + agent_.program.argv.front()) {
+        poll_(job, "the agent " + agent_.program.argv.front()) {
     run("off", [this](const ProcessResult& result) { on_off(result); });
   }
 
@@ -63,18 +63,18 @@ class AgentAttempt : public FenceAttempt {
   void on_off(const ProcessResult& result) {
     const std::string clause = "off " + agent_clause(agent_, result);
     if (!result.ok() && !exited_with(result, kAgentFailed))
-      return vigil_.conclude(FenceVerdict::failed, "failed: " + clause);
+      return poll_.conclude(FenceVerdict::failed, "failed: " + clause);
     if (!result.ok()) refusal_ = clause;
-    vigil_.note(clause);
+    poll_.note(clause);
     ask_status();
   }
 
   void ask_status() {
     run("status", [this](const ProcessResult& result) {
-      if (exited_with(result, kAgentSeesOff)) return vigil_.conclude(FenceVerdict::fenced, "reports it off");
-      if (refusal_) return vigil_.conclude(FenceVerdict::failed, "failed: " + *refusal_);
-      vigil_.ask_again(result.ok() ? "it is still on" : "status " + agent_clause(agent_, result),
-                       [this] { ask_status(); });
+      if (exited_with(result, kAgentSeesOff)) return poll_.conclude(FenceVerdict::fenced, "reports it off");
+      if (refusal_) return poll_.conclude(FenceVerdict::failed, "failed: " + *refusal_);
+      poll_.ask_again(result.ok() ? "it is still on" : "status " + agent_clause(agent_, result),
+                      [this] { ask_status(); });
     });
   }
 
@@ -82,7 +82,7 @@ class AgentAttempt : public FenceAttempt {
   config::AgentFencer agent_;
   ProcessOptions options_;
   std::optional<std::string> refusal_;
-  Vigil vigil_;
+  PollUntilConfirmed poll_;
   std::optional<Process> process_;
 };
 

@@ -39,7 +39,7 @@ class HttpAttempt : public FenceAttempt {
       : loop_(job.loop),
         http_(std::move(http)),
         timeout_(job.timeout),
-        vigil_(job, "the request to " + to_text(http_.url.address)) {
+        poll_(job, "the request to " + to_text(http_.url.address)) {
     HttpRequest order = request_to(http_, http_.url, timeout_);
     order.method = http_.method;
     order.body = http_.body;
@@ -49,12 +49,12 @@ class HttpAttempt : public FenceAttempt {
  private:
   // Some servers refuse to turn off what is off already, so a refusal earns one verification.
   void on_answer(const HttpResult& result) {
-    if (result.failure) return vigil_.conclude(FenceVerdict::failed, "failed: " + result.failure->cause);
+    if (result.failure) return poll_.conclude(FenceVerdict::failed, "failed: " + result.failure->cause);
     const bool expected = std::ranges::find(http_.statuses, result.status) != http_.statuses.end();
     const std::string clause = fmt::format("was answered with status {}", result.status);
-    if (!http_.verify) return vigil_.conclude(expected ? FenceVerdict::fenced : FenceVerdict::failed, clause);
+    if (!http_.verify) return poll_.conclude(expected ? FenceVerdict::fenced : FenceVerdict::failed, clause);
     if (!expected) refusal_ = clause;
-    vigil_.note("its verification got no answer");
+    poll_.note("its verification got no answer");
     verify(*http_.verify);
   }
 
@@ -63,9 +63,9 @@ class HttpAttempt : public FenceAttempt {
     question.max_body = kMaxVerificationAnswer;
     call_.emplace(loop_, std::move(question), [this, &wanted](const HttpResult& result) {
       const std::optional<std::string> doubt = doubt_in(result, wanted.contains);
-      if (!doubt) return vigil_.conclude(FenceVerdict::fenced, "is verified to have had its effect");
-      if (refusal_) return vigil_.conclude(FenceVerdict::failed, *refusal_);
-      vigil_.ask_again("its verification " + *doubt, [this, &wanted] { verify(wanted); });
+      if (!doubt) return poll_.conclude(FenceVerdict::fenced, "is verified to have had its effect");
+      if (refusal_) return poll_.conclude(FenceVerdict::failed, *refusal_);
+      poll_.ask_again("its verification " + *doubt, [this, &wanted] { verify(wanted); });
     });
   }
 
@@ -79,7 +79,7 @@ class HttpAttempt : public FenceAttempt {
   const config::HttpFencer http_;
   Duration timeout_;
   std::optional<std::string> refusal_;
-  Vigil vigil_;
+  PollUntilConfirmed poll_;
   std::optional<HttpCall> call_;
 };
 

@@ -13,9 +13,9 @@ inline constexpr Duration kVerificationInterval = 500ms;
 
 // The clock of a fencer that gives an order, and then asks until it sees the effect. All its steps
 // share the job's timeout, and only the first verdict counts.
-class Vigil {
+class PollUntilConfirmed {
  public:
-  Vigil(const FenceJob& job, std::string subject)
+  PollUntilConfirmed(const FenceJob& job, std::string subject)
       : done_(job.done), subject_(std::move(subject)), deadline_(job.loop), pause_(job.loop) {
     deadline_.after(job.timeout, [this, limit = to_text(job.timeout)] {
       conclude(FenceVerdict::failed,

@@ -25,9 +25,11 @@ void add_clause(std::string& clauses, const std::string& clause) {
 Task task_for(const RunAction& request) {
   switch (request.action) {
     case Action::promote:
-      return {.kind = TaskKind::promote, .epoch = request.epoch, .arrangement = request.arrangement};
-    case Action::tend:
-      return {.kind = TaskKind::tend, .epoch = request.epoch, .arrangement = request.arrangement};
+      return {.kind = TaskKind::promote, .epoch = request.epoch, .replication = request.replication};
+    case Action::configure_replication:
+      return {.kind = TaskKind::configure_replication,
+              .epoch = request.epoch,
+              .replication = request.replication};
     case Action::prepare:
       return {TaskKind::prepare, request.epoch};
     case Action::hold:
@@ -56,7 +58,7 @@ Task task_for(const RunAction& request) {
 }
 
 // Why an action failed, or nothing.
-std::string verdict(Action action, const TaskResult& result, const Look& look) {
+std::string verdict(Action action, const TaskResult& result, const LookResult& look) {
   const ServiceRole role = look.observation.role;
   if (!result.ok) return result.detail.empty() ? "the action failed" : result.detail;
   if (result.demoted && role == ServiceRole::active) return "the service is still active after its demotion";
@@ -80,7 +82,7 @@ GuardDecision GuardLogic::step(Instant now, const GuardEvent& event) {
                  [this](guard_event::TaskProgressed) { report_progress(); },
                  [this](guard_event::ServiceChanged) { on_service_changed(); },
                  [this](guard_event::SidecarGone gone) { on_sidecar_gone(gone); },
-                 [this](const Look& look) { on_look(look); }, [this](const Arm& arm) { on_arm(arm); },
+                 [this](const LookResult& look) { on_look(look); }, [this](const Arm& arm) { on_arm(arm); },
                  [this](const RunAction& request) { on_request(request); },
                  [this](const WatchdogFed& fed) { watchdog_.on_fed(fed); },
                  [this](const GuardPolicy& policy) { policy_ = policy; }},
@@ -181,7 +183,7 @@ void GuardLogic::report_progress() {
   for (const std::uint64_t id : demotion_->askers) effects_.emplace_back(Progressed{id});
 }
 
-void GuardLogic::on_look(const Look& look) {
+void GuardLogic::on_look(const LookResult& look) {
   TANIST_ASSERT(look_);
   service_.on_look(look);
   if (look.partial) {
@@ -246,7 +248,7 @@ void GuardLogic::advance() {
 void GuardLogic::advance_jobs() {
   if (queue_.empty()) return;
   if (job_ && look_ && now_ >= job_->yields_at) {
-    const Look seen = look_->partial.value_or(Look{nothing_seen(), kLookTooSlow});
+    const LookResult seen = look_->partial.value_or(LookResult{nothing_seen(), kLookTooSlow});
     cancel_look();
     finish_job(seen);
   }
@@ -258,7 +260,7 @@ void GuardLogic::advance_looks() {
   if (!look_) {
     if (job_ || !observers_.empty() || now_ >= next_look_at_) start_look();
   } else if (!job_ && now_ >= look_->overdue_at) {
-    look_->overdue_at = now_ + ServiceRecord::kLookPatience;
+    look_->overdue_at = now_ + ServiceRecord::kLookTimeout;
     effects_.emplace_back(Observed{nothing_seen()});
   }
 }
@@ -289,7 +291,7 @@ std::string GuardLogic::refusal(const RunAction& request) const {
   return "";
 }
 
-void GuardLogic::finish_job(const Look& look) {
+void GuardLogic::finish_job(const LookResult& look) {
   const Job job = *std::exchange(job_, std::nullopt);
   const std::string failure = verdict(job.request.action, *job.result, look);
   demoted_by_drain_ = job.result->demoted && failure.empty() && look.failure.empty();
@@ -312,10 +314,10 @@ void GuardLogic::cancel_task() {
 }
 
 void GuardLogic::start_look() {
-  look_ = OpenLook{.overdue_at = now_ + service_.look_patience()};
+  look_ = OpenLook{.overdue_at = now_ + service_.look_timeout()};
   if (job_) {
     const bool decisive = job_->request.action == Action::promote || job_->request.action == Action::drain;
-    job_->yields_at = decisive ? look_->overdue_at : now_ + ServiceRecord::kLookPatience;
+    job_->yields_at = decisive ? look_->overdue_at : now_ + ServiceRecord::kLookTimeout;
   }
   if (queue_.empty()) look_->observers = std::exchange(observers_, {});
   next_look_at_ = now_ + policy_.look_interval;
@@ -432,7 +434,7 @@ void GuardLogic::advance_demotion() {
 }
 
 void GuardLogic::settle_for_partial_look() {
-  Look seen = *look_->partial;
+  LookResult seen = *look_->partial;
   seen.partial = false;
   effects_.emplace_back(guard_effect::CancelLook{});
   on_look(seen);
@@ -440,7 +442,7 @@ void GuardLogic::settle_for_partial_look() {
 
 // The askers learn that the demote has failed. The look goes on, and may still confirm the demotion.
 void GuardLogic::report_hung_look() {
-  look_->overdue_at = now_ + ServiceRecord::kLookPatience;
+  look_->overdue_at = now_ + ServiceRecord::kLookTimeout;
   std::string trouble = demotion_->attempt->trouble;
   add_clause(trouble, kLookTooSlow);
   answer_askers(trouble, nothing_seen());
@@ -456,7 +458,7 @@ void GuardLogic::on_demote_ended(const TaskResult& result) {
   }
 }
 
-void GuardLogic::judge_attempt(const Look& look) {
+void GuardLogic::judge_attempt(const LookResult& look) {
   if (confirms(look)) return end_attempt(true, look.observation);
   Attempt& attempt = *demotion_->attempt;
   if (std::exchange(attempt.by_drain, false)) {
@@ -475,7 +477,7 @@ void GuardLogic::judge_attempt(const Look& look) {
   if (!kill_is_next) end_attempt(false, look.observation);
 }
 
-bool GuardLogic::confirms(const Look& look) const {
+bool GuardLogic::confirms(const LookResult& look) const {
   const Attempt& attempt = *demotion_->attempt;
   const ServiceRole role = look.observation.role;
   if (demotion_->promotion_at_large || role == ServiceRole::active) return false;

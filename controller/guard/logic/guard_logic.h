@@ -58,11 +58,11 @@ struct SidecarGone {
 
 using GuardEvent =
     std::variant<guard_event::Started, guard_event::Tick, guard_event::TaskEnded, guard_event::KillEnded,
-                 guard_event::TaskProgressed, guard_event::ServiceChanged, guard_event::SidecarGone, Look,
-                 Arm, RunAction, GuardPolicy, WatchdogFed, guard_event::TookOver, KillHeard>;
+                 guard_event::TaskProgressed, guard_event::ServiceChanged, guard_event::SidecarGone,
+                 LookResult, Arm, RunAction, GuardPolicy, WatchdogFed, guard_event::TookOver, KillHeard>;
 
 namespace guard_effect {
-// Answered by a Look, unless it is cancelled.
+// Answered by a LookResult, unless it is cancelled.
 struct StartLook {
   Epoch epoch{};
 };
@@ -137,7 +137,7 @@ class GuardLogic {
   struct OpenLook {
     Instant overdue_at;  // From then on it counts as hung.
     RequestIds observers;
-    std::optional<Look> partial;
+    std::optional<LookResult> partial;
   };
 
   enum class Progress { not_run, running, succeeded, failed };
@@ -178,7 +178,7 @@ class GuardLogic {
   void on_request(const RunAction& request);
   void on_task_ended(const TaskResult& result);
   void report_progress();
-  void on_look(const Look& look);
+  void on_look(const LookResult& look);
   void on_service_changed();
 
   void advance();
@@ -189,7 +189,7 @@ class GuardLogic {
   void advance_jobs();
   void advance_looks();
   void start_job();
-  void finish_job(const Look& look);
+  void finish_job(const LookResult& look);
   [[nodiscard]] std::string refusal(const RunAction& request) const;
   void start_task(Task task);
   void cancel_task();
@@ -208,8 +208,8 @@ class GuardLogic {
   void settle_for_partial_look();
   void report_hung_look();
   void on_demote_ended(const TaskResult& result);
-  void judge_attempt(const Look& look);
-  [[nodiscard]] bool confirms(const Look& look) const;
+  void judge_attempt(const LookResult& look);
+  [[nodiscard]] bool confirms(const LookResult& look) const;
   void on_confirmed();
   void end_attempt(bool confirmed, const Observation& observation);
   void answer_askers(const std::string& failure, const Observation& observation);

@@ -137,9 +137,9 @@ void GuardSupervisor::dismiss(const std::string& why) {
   auto* guard = std::get_if<Running>(&state_);
   if (guard == nullptr) return;
   if (now_ - guard->launched_at >= kSteadyLife) restart_steps_ = 0;
-  const Duration patience =
-      grant_ ? std::min(beat_interval() * kDismissalBeatsArmed, kKillPatience) : kKillPatience;
-  effects_.emplace_back(supervisor_effect::Dismiss{why, std::move(guard->daemons), patience});
+  const Duration timeout =
+      grant_ ? std::min(beat_interval() * kDismissalBeatsArmed, kKillTimeout) : kKillTimeout;
+  effects_.emplace_back(supervisor_effect::Dismiss{why, std::move(guard->daemons), timeout});
   state_ = Dismissing{why, outstanding_.size()};
 }
 

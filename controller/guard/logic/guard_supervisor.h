@@ -31,7 +31,7 @@ struct Launch {};
 struct Dismiss {
   std::string why;
   std::vector<int> spared;  // Process groups.
-  Duration patience{};      // How long to wait for what was killed to be gone.
+  Duration timeout{};       // How long to wait for what was killed to be gone.
 };
 }  // namespace supervisor_effect
 

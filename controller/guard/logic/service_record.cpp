@@ -11,7 +11,7 @@ void ServiceRecord::inherit(const Handoff& handoff, bool killable) {
   killable_ |= killable;
 }
 
-void ServiceRecord::on_look(const Look& look) {
+void ServiceRecord::on_look(const LookResult& look) {
   looked_at_ = true;
   role_ = look.observation.role;
   if (role_ != ServiceRole::unknown) out_of_role_ = role_ != ServiceRole::active;

@@ -12,7 +12,7 @@ class ServiceRecord {
  public:
   // A process that this guard already knows of stands.
   void inherit(const Handoff& handoff, bool killable);
-  void on_look(const Look& look);
+  void on_look(const LookResult& look);
   void on_task_started(TaskKind kind);
   void on_task_ended(const TaskResult& result);
   void on_demoted();
@@ -30,9 +30,9 @@ class ServiceRecord {
     return role_ != ServiceRole::stopped && (!out_of_role_ || promotion_in_doubt_);
   }
   // How long a look may take before it counts as hung.
-  [[nodiscard]] Duration look_patience() const { return kLookPatience + usual_look_ * 3 / 2; }
+  [[nodiscard]] Duration look_timeout() const { return kLookTimeout + usual_look_ * 3 / 2; }
 
-  static constexpr Duration kLookPatience = 1s;
+  static constexpr Duration kLookTimeout = 1s;
 
  private:
   std::string process_;

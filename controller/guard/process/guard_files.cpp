@@ -20,7 +20,7 @@
 namespace tanist::controller {
 namespace {
 
-constexpr Duration kLastWritePatience = 2s;
+constexpr Duration kLastWriteTimeout = 2s;
 constexpr int kMarkerVersion = 1;
 constexpr int kKillVersion = 1;
 
@@ -166,7 +166,7 @@ GuardFiles::~GuardFiles() {
   std::unique_lock lock(worker_->mutex);
   worker_->closing = true;
   worker_->changed.notify_all();
-  worker_->changed.wait_for(lock, kLastWritePatience,
+  worker_->changed.wait_for(lock, kLastWriteTimeout,
                             [this] { return !worker_->pending.any() && !worker_->writing; });
 }
 

@@ -24,9 +24,9 @@ namespace {
 constexpr Duration kSweepInterval = 5ms;
 
 // Kills what is left in a killed guard's session, where its hooks run, and returns the groups that outlast
-// the order's patience. Going by the session also finds a hook that the guard had no time to tell us of.
+// the order's timeout. Going by the session also finds a hook that the guard had no time to tell us of.
 std::vector<pid_t> sweep_session(const Child& guard, const supervisor_effect::Dismiss& order) {
-  const Instant give_up_at = Clock::now() + order.patience;
+  const Instant give_up_at = Clock::now() + order.timeout;
   while (true) {
     // Looked at first, since a guard that is still dying may yet add a hook.
     const bool dead = has_exited(guard.pidfd);

@@ -130,7 +130,7 @@ class GuardDriver {
   }
 
   void carry_out(const guard_effect::StartLook& start) {
-    service_->look(start.epoch, [this](Look look) { step(std::move(look)); });
+    service_->look(start.epoch, [this](LookResult look) { step(std::move(look)); });
   }
 
   void carry_out(const guard_effect::StartTask& start) {

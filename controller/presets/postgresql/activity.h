@@ -15,8 +15,8 @@ namespace tanist::controller::postgresql {
 // and now and then into the log.
 class Activity {
  public:
-  Activity(Site& site, std::string activity) : site_(site), activity_(std::move(activity)) { show(0); }
-  ~Activity() { site_.set_activity(""); }
+  Activity(LocalDatabase& db, std::string activity) : db_(db), activity_(std::move(activity)) { show(0); }
+  ~Activity() { db_.set_activity(""); }
   Activity(const Activity&) = delete;
   Activity& operator=(const Activity&) = delete;
 
@@ -32,13 +32,13 @@ class Activity {
 
   void show(std::int64_t percent) {
     const std::string text = fmt::format("{} ({}% done)", activity_, percent);
-    site_.set_activity(text);
+    db_.set_activity(text);
     if (percent < next_logged_) return;
     next_logged_ = percent - percent % kPercentBetweenLogLines + kPercentBetweenLogLines;
     log::info("The data directory {}.", text);
   }
 
-  Site& site_;
+  LocalDatabase& db_;
   std::string activity_;
   std::int64_t next_logged_ = 0;
 };

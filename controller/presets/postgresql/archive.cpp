@@ -43,18 +43,18 @@ bool is_within(const std::string& name, const Position& archived, std::int64_t s
 }
 
 // Nothing if the archive gives no such file in time.
-std::optional<bool> has_same_copy(const Site& site, const std::string& restore_command,
-                                  const std::string& name, const Patience& patience) {
-  const absl::Cleanup tidy = [&] { ::unlink((site.data.path / kRestored).c_str()); };
+std::optional<bool> has_same_copy(const LocalDatabase& db, const std::string& restore_command,
+                                  const std::string& name, const Deadline& deadline) {
+  const absl::Cleanup tidy = [&] { ::unlink((db.data.path / kRestored).c_str()); };
   const std::string script =
       absl::StrReplaceAll(restore_command, {{"%%", "%"}, {"%f", name}, {"%p", kRestored}, {"%r", name}});
   try {
-    run(site, {"restore_command", {{"/bin/sh", "-c", script}, site.data.path}}, patience);
+    run(db, {"restore_command", {{"/bin/sh", "-c", script}, db.data.path}}, deadline);
   } catch (const Failure&) {
     return std::nullopt;
   }
-  std::ifstream theirs(site.data.path / kRestored, std::ios::binary);
-  std::ifstream ours(site.data.path / "pg_wal" / name, std::ios::binary);
+  std::ifstream theirs(db.data.path / kRestored, std::ios::binary);
+  std::ifstream ours(db.data.path / "pg_wal" / name, std::ios::binary);
   if (!theirs || !ours) return std::nullopt;
   using Bytes = std::istreambuf_iterator<char>;
   return std::equal(Bytes(theirs), Bytes(), Bytes(ours), Bytes());
@@ -85,21 +85,22 @@ std::vector<std::string> queued_segments(const DataDirectory& data) {
 void queue(const DataDirectory& data, const std::string& name) { data.touch(ready_file(name)); }
 void unqueue(const DataDirectory& data, const std::string& name) { data.remove(ready_file(name)); }
 
-void fetch_unarchived(const Site& site, Connection& standby, Connection& primary, const Patience& patience) {
-  const Row slot = standby.row(patience, R"(
+void fetch_unarchived(const LocalDatabase& db, Connection& standby, Connection& primary,
+                      const Deadline& deadline) {
+  const Row slot = standby.row(deadline, R"(
     SELECT restart_lsn, pg_size_bytes(current_setting('wal_segment_size')) FROM pg_replication_slots WHERE slot_name = $1)",
-                               {slot_name(site.node)});
-  for (const Row& file : primary.query(patience, R"(
+                               {slot_name(db.node)});
+  for (const Row& file : primary.query(deadline, R"(
     SELECT name FROM pg_ls_waldir()
     WHERE current_setting('archive_mode') = 'on' AND name ~ '^[0-9A-F]{24}$' AND substr(name, 9) < $1 COLLATE "C"
           AND name || '.done' NOT IN (SELECT name FROM pg_ls_archive_statusdir()))",
                                        {segment_holding(parse_lsn(slot.at(0)), to_number(slot.at(1)))})) {
-    const std::string hex = primary.value(patience, R"(
+    const std::string hex = primary.value(deadline, R"(
       SELECT encode(pg_read_binary_file('pg_wal/' || $1, 0, $2, true), 'hex'))",
                                           {file.at(0), slot.at(1)});
     if (hex.empty()) continue;  // Archived and recycled meanwhile.
-    std::filesystem::create_directory(site.data.path / kFetched);
-    site.data.write(fmt::format("{}/{}", kFetched, file.at(0)), absl::HexStringToBytes(hex));
+    std::filesystem::create_directory(db.data.path / kFetched);
+    db.data.write(fmt::format("{}/{}", kFetched, file.at(0)), absl::HexStringToBytes(hex));
   }
 }
 
@@ -165,24 +166,24 @@ std::optional<Position> Archive::mark() const {
   return mark;
 }
 
-void Archive::tend(Connection& primary, const Ancestry& own, std::int64_t segment_size,
-                   const Arrangement& arrangement, const Patience& patience) {
-  const std::optional<Position>& archived = arrangement.archived;
-  if (!arrangement.active) {
+void Archive::configure_replication(Connection& primary, const Ancestry& own, std::int64_t segment_size,
+                                    const ReplicationConfig& replication, const Deadline& deadline) {
+  const std::optional<Position>& archived = replication.archived;
+  if (!replication.active) {
     for (const std::string& name : data_.list(kFetched)) {
       if (!archived || !is_segment_name(name) || is_within(name, *archived, segment_size))
         data_.remove(fmt::format("{}/{}", kFetched, name));
     }
     return;
   }
-  const Row counts = primary.row(patience, R"(
+  const Row counts = primary.row(deadline, R"(
     SELECT last_failed_wal, failed_count, archived_count, current_setting('restore_command') FROM pg_stat_archiver)");
   const std::string& last_failed = counts.at(0);
   const std::int64_t archived_count = to_number(counts.at(2));
   const bool failed = std::exchange(failed_count_, to_number(counts.at(1))) != to_number(counts.at(1));
   bool changed = failed && data_.has(ready_file(last_failed)) && timeline_of(last_failed) < own.tip().id;
   if (changed && is_needed(last_failed, own, segment_size)) {
-    set_aside(last_failed, counts.at(3), own.tip().id, archived_count, patience);
+    set_aside(last_failed, counts.at(3), own.tip().id, archived_count, deadline);
   } else if (changed) {
     // Such as a `.partial` segment, whose WAL the next timeline's first segment has too.
     mark_archived(data_, last_failed);
@@ -208,28 +209,27 @@ void Archive::tend(Connection& primary, const Ancestry& own, std::int64_t segmen
       mark_archived(data_, name);
     } else if (refusal != refusals_.end() && refusal->second.archived_count == archived_count) {
       untested |= refusal->second.times > 0;
-    } else if (!arrangement.archive_in_use && !queued) {
+    } else if (!replication.archive_in_use && !queued) {
       queue(data_, name);
       changed = true;
     }
   }
   // Only another file can show whether the archive works, and an idle primary fills none.
   if (untested && queued_segments(data_).empty())
-    primary.query(patience, "SELECT pg_create_restore_point('tanist'), pg_switch_wal()");
+    primary.query(deadline, "SELECT pg_create_restore_point('tanist'), pg_switch_wal()");
   std::erase_if(refusals_, [&](const auto& refusal) { return is_archived(data_, refusal.first); });
   if (refusals_.empty()) notices_.erase("archive_damaged");
   if (changed) wake_archiver(data_);
 }
 
 void Archive::set_aside(const std::string& name, const std::string& restore_command, std::int64_t timeline,
-                        std::int64_t archived_count, const Patience& patience) {
-  const Patience brief = patience.at_most(kComparingTime);
-  const std::optional<bool> same = has_same_copy(site_, restore_command, name, brief);
+                        std::int64_t archived_count, const Deadline& deadline) {
+  const Deadline brief = deadline.at_most(kComparingTime);
+  const std::optional<bool> same = has_same_copy(db_, restore_command, name, brief);
   if (same == true) {
     mark_archived(data_, name);
     for (const std::string& later : queued_segments(data_)) {
-      if (timeline_of(later) >= timeline || has_same_copy(site_, restore_command, later, brief) != true)
-        break;
+      if (timeline_of(later) >= timeline || has_same_copy(db_, restore_command, later, brief) != true) break;
       mark_archived(data_, later);
     }
     return;

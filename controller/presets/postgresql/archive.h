@@ -28,12 +28,13 @@ void unqueue(const DataDirectory& data, const std::string& name);
 
 // For a standby that has just begun to keep WAL, and so lacks what the primary has yet to archive from
 // before.
-void fetch_unarchived(const Site& site, Connection& standby, Connection& primary, const Patience& patience);
+void fetch_unarchived(const LocalDatabase& db, Connection& standby, Connection& primary,
+                      const Deadline& deadline);
 
 // One guard's dealings with the archive. All calls come from one thread.
 class Archive {
  public:
-  explicit Archive(const Site& site) : site_(site), data_(site.data) {}
+  explicit Archive(const LocalDatabase& db) : db_(db), data_(db.data) {}
 
   // Before a promotion: all from `archived` on becomes owed, and all before it done.
   void inherit(const Ancestry& own, std::int64_t segment_size, const std::optional<Position>& archived);
@@ -47,8 +48,8 @@ class Archive {
 
   // On the active: queues what is owed. The archive may have such a file already, and many an
   // archive_command then fails for good, so none of them is left to hold up the others.
-  void tend(Connection& primary, const Ancestry& own, std::int64_t segment_size,
-            const Arrangement& arrangement, const Patience& patience);
+  void configure_replication(Connection& primary, const Ancestry& own, std::int64_t segment_size,
+                             const ReplicationConfig& replication, const Deadline& deadline);
   [[nodiscard]] std::vector<Notice> notices() const;
 
  private:
@@ -66,10 +67,10 @@ class Archive {
 
   // Takes an earlier primary's file, on which the archiver has failed, out of the queue.
   void set_aside(const std::string& name, const std::string& restore_command, std::int64_t timeline,
-                 std::int64_t archived_count, const Patience& patience);
+                 std::int64_t archived_count, const Deadline& deadline);
   void notify(const char* code, std::string text);
 
-  const Site& site_;
+  const LocalDatabase& db_;
   const DataDirectory& data_;
   std::optional<Progress> progress_;
   std::int64_t failed_count_ = 0;

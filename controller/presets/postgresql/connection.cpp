@@ -110,9 +110,9 @@ std::int64_t to_number(const std::string& value) {
   return absl::SimpleAtoi(value, &number) ? number : 0;
 }
 
-Connection::Connection(const Credentials& credentials, const Endpoint& server, const Patience& patience)
+Connection::Connection(const Credentials& credentials, const Endpoint& server, const Deadline& deadline)
     : Connection(credentials, server) {
-  log_in(patience);
+  log_in(deadline);
 }
 
 Connection::Connection(const Credentials& credentials, const Endpoint& server)
@@ -134,9 +134,9 @@ Connection::Connection(const Credentials& credentials, const Endpoint& server)
   libpq().PQsetNoticeProcessor(session_.get(), [](void*, const char*) {}, nullptr);
 }
 
-void Connection::log_in(const Patience& patience) {
+void Connection::log_in(const Deadline& deadline) {
   while (logging_in()) {
-    patience.await(libpq().PQsocket(session_.get()), awaits_input_ ? POLLIN : POLLOUT, kAnAnswer);
+    deadline.await(libpq().PQsocket(session_.get()), awaits_input_ ? POLLIN : POLLOUT, kAnAnswer);
     awaits_input_ = libpq().PQconnectPoll(session_.get()) == PGRES_POLLING_READING;
   }
   if (libpq().PQstatus(session_.get()) == CONNECTION_OK) return;
@@ -159,7 +159,7 @@ bool Connection::accepted() const {
   return status != CONNECTION_STARTED && status != CONNECTION_NEEDED && status != CONNECTION_BAD;
 }
 
-void Connection::prove_postmaster(const Patience& patience) const {
+void Connection::prove_postmaster(const Deadline& deadline) const {
   constexpr const char* kSilent = "PostgreSQL takes no new connection";
   sockaddr_storage storage{};
   auto* address = reinterpret_cast<sockaddr*>(&storage);
@@ -167,19 +167,19 @@ void Connection::prove_postmaster(const Patience& patience) const {
   if (::getpeername(libpq().PQsocket(session_.get()), address, &size) != 0) throw Failure(kSilent);
   const UniqueFd second(::socket(storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (::connect(second.get(), address, size) != 0 && errno != EINPROGRESS) throw Failure(kSilent);
-  patience.await(second.get(), POLLOUT, kAnAnswer);
+  deadline.await(second.get(), POLLOUT, kAnAnswer);
   if (::send(second.get(), kSslRequest.data(), kSslRequest.size(), MSG_NOSIGNAL) < 0) throw Failure(kSilent);
-  patience.await(second.get(), POLLIN, kAnAnswer);
+  deadline.await(second.get(), POLLIN, kAnAnswer);
   // A postmaster that cannot fork sends an error.
   char answer = 0;
   if (::recv(second.get(), &answer, 1, 0) != 1 || (answer != 'N' && answer != 'S')) throw Failure(kSilent);
 }
 
-std::vector<Row> Connection::query(const Patience& patience, const std::string& statement,
+std::vector<Row> Connection::query(const Deadline& deadline, const std::string& statement,
                                    const Row& arguments) {
-  patience.check(kAnAnswer);
+  deadline.check(kAnAnswer);
   send(statement, arguments);
-  return receive(patience);
+  return receive(deadline);
 }
 
 void Connection::send(const std::string& statement, const Row& arguments) {
@@ -199,12 +199,12 @@ bool Connection::has_answer() {
   return libpq().PQconsumeInput(session_.get()) == 0 || libpq().PQisBusy(session_.get()) == 0;
 }
 
-std::vector<Row> Connection::receive(const Patience& patience) {
+std::vector<Row> Connection::receive(const Deadline& deadline) {
   std::vector<Row> rows;
   std::string error;
   for (;;) {
     while (libpq().PQisBusy(session_.get()) != 0) {
-      patience.await(libpq().PQsocket(session_.get()), POLLIN, kAnAnswer);
+      deadline.await(libpq().PQsocket(session_.get()), POLLIN, kAnAnswer);
       if (libpq().PQconsumeInput(session_.get()) == 0) fail();
     }
     const std::unique_ptr<PGresult, void (*)(PGresult*)> result(libpq().PQgetResult(session_.get()),
@@ -217,12 +217,12 @@ std::vector<Row> Connection::receive(const Patience& patience) {
   return rows;
 }
 
-Row Connection::row(const Patience& patience, const std::string& statement, const Row& arguments) {
-  return query(patience, statement, arguments).at(0);
+Row Connection::row(const Deadline& deadline, const std::string& statement, const Row& arguments) {
+  return query(deadline, statement, arguments).at(0);
 }
 
-std::string Connection::value(const Patience& patience, const std::string& statement, const Row& arguments) {
-  return row(patience, statement, arguments).at(0);
+std::string Connection::value(const Deadline& deadline, const std::string& statement, const Row& arguments) {
+  return row(deadline, statement, arguments).at(0);
 }
 
 bool Connection::usable() const {
@@ -234,13 +234,13 @@ bool Connection::usable() const {
 void Connection::fail() const { throw Failure(first_line(libpq().PQerrorMessage(session_.get()))); }
 
 Connection& KeptConnection::get(const Credentials& credentials, const Endpoint& server,
-                                const Patience& patience) {
+                                const Deadline& deadline) {
   if (waiting() != nullptr && now() >= used_at_ + longest_wait_) {
     longest_wait_ *= 2;
     close();
   }
   try {
-    if (connection_ && connection_->in_statement()) connection_->receive(patience);
+    if (connection_ && connection_->in_statement()) connection_->receive(deadline);
   } catch (const Failure&) {
     if (connection_->in_statement()) throw;  // Otherwise the answer was an error, which nobody awaits.
   }
@@ -248,7 +248,7 @@ Connection& KeptConnection::get(const Credentials& credentials, const Endpoint& 
     used_at_ = now();
     connection_.emplace(credentials, server);
   }
-  connection_->log_in(patience);
+  connection_->log_in(deadline);
   used_at_ = now();
   longest_wait_ = kFirstLongestWait;
   return *connection_;

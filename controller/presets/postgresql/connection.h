@@ -63,28 +63,28 @@ std::int64_t to_number(const std::string& value);
 // A session. Every method throws Failure.
 class Connection {
  public:
-  Connection(const Credentials& credentials, const Endpoint& server, const Patience& patience);
+  Connection(const Credentials& credentials, const Endpoint& server, const Deadline& deadline);
   // Only begins the login.
   Connection(const Credentials& credentials, const Endpoint& server);
 
-  // If patience runs out, the login is still under way, and this may be called again.
-  void log_in(const Patience& patience);
+  // If deadline runs out, the login is still under way, and this may be called again.
+  void log_in(const Deadline& deadline);
   [[nodiscard]] bool logging_in() const;
   // Whether the other end has taken the connection.
   [[nodiscard]] bool accepted() const;
   // Returns once the postmaster has accepted a second connection and forked a process that answers it.
-  void prove_postmaster(const Patience& patience) const;
+  void prove_postmaster(const Deadline& deadline) const;
 
-  std::vector<Row> query(const Patience& patience, const std::string& statement, const Row& arguments = {});
-  // Its two halves. If patience runs out, receive() may be called again.
+  std::vector<Row> query(const Deadline& deadline, const std::string& statement, const Row& arguments = {});
+  // Its two halves. If deadline runs out, receive() may be called again.
   void send(const std::string& statement, const Row& arguments = {});
-  std::vector<Row> receive(const Patience& patience);
+  std::vector<Row> receive(const Deadline& deadline);
   [[nodiscard]] bool in_statement() const;
   // Whether receive() would return at once.
   bool has_answer();
   // The only row, or the only value.
-  Row row(const Patience& patience, const std::string& statement, const Row& arguments = {});
-  std::string value(const Patience& patience, const std::string& statement, const Row& arguments = {});
+  Row row(const Deadline& deadline, const std::string& statement, const Row& arguments = {});
+  std::string value(const Deadline& deadline, const std::string& statement, const Row& arguments = {});
 
   // False once it is lost, or was left in the middle of a statement.
   [[nodiscard]] bool usable() const;
@@ -101,7 +101,7 @@ class Connection {
 class KeptConnection {
  public:
   // Goes on with what is under way, or connects anew if it must.
-  Connection& get(const Credentials& credentials, const Endpoint& server, const Patience& patience);
+  Connection& get(const Credentials& credentials, const Endpoint& server, const Deadline& deadline);
   // The connection, while a login or a statement is still under way on it. Otherwise null.
   [[nodiscard]] const Connection* waiting() const;
   void close() { connection_.reset(); }

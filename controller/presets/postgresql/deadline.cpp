@@ -17,32 +17,32 @@ constexpr int kPollSliceMillis = 2;
 
 }  // namespace
 
-Patience Patience::at_most(Duration span) const {
-  Patience shorter = *this;
-  shorter.deadline_ = std::min(deadline_, now() + span);
+Deadline Deadline::at_most(Duration span) const {
+  Deadline shorter = *this;
+  shorter.overrun_ = std::min(overrun_, now() + span);
   return shorter;
 }
 
-void Patience::check(std::string_view what) const {
+void Deadline::check(std::string_view what) const {
   if (cancelled()) throw Failure("it was cut short");
-  if (now() >= deadline_) throw Failure(fmt::format("time ran out while waiting for {}", what));
+  if (now() >= overrun_) throw Failure(fmt::format("time ran out while waiting for {}", what));
 }
 
-void Patience::await(int descriptor, short events, std::string_view what) const {
+void Deadline::await(int descriptor, short events, std::string_view what) const {
   pollfd request{.fd = descriptor, .events = events};
   do {
     check(what);
   } while (::poll(&request, 1, kPollSliceMillis) <= 0);
 }
 
-void Patience::until(const std::function<bool()>& condition, std::string_view what) const {
+void Deadline::until(const std::function<bool()>& condition, std::string_view what) const {
   for (const Instant began = now(); !condition();) {
     check(what);
     std::this_thread::sleep_for(std::clamp((now() - began) / kPausesInAWait, kShortestPause, kLongestPause));
   }
 }
 
-bool Patience::within(Duration span, const std::function<bool()>& condition, std::string_view what) const {
+bool Deadline::within(Duration span, const std::function<bool()>& condition, std::string_view what) const {
   const Instant end = now() + span;
   bool met = false;
   until(

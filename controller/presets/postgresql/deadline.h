@@ -17,11 +17,11 @@ struct Failure : std::runtime_error {
 
 // How long a job on a Worker may go on. Whatever waits does so through this, and throws Failure once the
 // job is cancelled or out of time. Copies are cancelled together, from any thread.
-class Patience {
+class Deadline {
  public:
-  Patience() = default;  // With no deadline.
+  Deadline() = default;  // With no deadline.
 
-  [[nodiscard]] Patience at_most(Duration span) const;
+  [[nodiscard]] Deadline at_most(Duration span) const;
   void cancel() const { *cancelled_ = true; }
   [[nodiscard]] bool cancelled() const { return *cancelled_; }
 
@@ -34,7 +34,7 @@ class Patience {
 
  private:
   std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>(false);
-  Instant deadline_ = kNever;
+  Instant overrun_ = kNever;
 };
 
 inline Instant now() { return Clock::now(); }

@@ -15,9 +15,9 @@ std::vector<Timeline> tips_of(const std::vector<Ancestry>& known) {
 
 }  // namespace
 
-void HeldWal::begin(const Patience& patience) {
-  const DataDirectory& data = site_.data;
-  const std::map<std::string, std::string> printed = control_data(site_, patience);
+void HeldWal::begin(const Deadline& deadline) {
+  const DataDirectory& data = db_.data;
+  const std::map<std::string, std::string> printed = control_data(db_, deadline);
   const std::int64_t segment_size = to_number(printed.at("Bytes per WAL segment"));
   least_lsn_ = parse_lsn(printed.at("Minimum recovery ending location"));
   least_timeline_ = to_number(printed.at("Min recovery ending loc's timeline"));
@@ -34,13 +34,13 @@ void HeldWal::begin(const Patience& patience) {
   }
 }
 
-std::optional<WalEnd> HeldWal::read(Duration span, const Patience& patience) {
-  const DataDirectory& data = site_.data;
+std::optional<WalEnd> HeldWal::read(Duration span, const Deadline& deadline) {
+  const DataDirectory& data = db_.data;
   // A server that runs may have gone on, and removed the segment at which we had stopped.
   const std::int64_t checkpoint = data.control().checkpoint;
   if (scans_.empty() || from_backup_ || scans_.back().end() < checkpoint ||
       known_ != tips_of(known_timelines(data)))
-    begin(patience);
+    begin(deadline);
   const Instant until = now() + span;
   auto scan = scans_.rbegin();
   // A standby hears of a timeline before it gets there, if ever.
@@ -55,11 +55,11 @@ std::optional<WalEnd> HeldWal::read(Duration span, const Patience& patience) {
   return end;
 }
 
-WalEnd find_wal_end(const Site& site, const Patience& patience) {
+WalEnd find_wal_end(const LocalDatabase& db, const Deadline& deadline) {
   constexpr Duration kSlice = 100ms;
-  for (HeldWal held(site);;) {
-    if (std::optional<WalEnd> end = held.read(kSlice, patience)) return std::move(*end);
-    patience.check("the WAL to be read");
+  for (HeldWal held(db);;) {
+    if (std::optional<WalEnd> end = held.read(kSlice, deadline)) return std::move(*end);
+    deadline.check("the WAL to be read");
   }
 }
 

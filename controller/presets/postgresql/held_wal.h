@@ -21,15 +21,15 @@ struct WalEnd {
 // Each call goes on from the last, so make a new one when the server restarts.
 class HeldWal {
  public:
-  explicit HeldWal(const Site& site) : site_(site) {}
+  explicit HeldWal(const LocalDatabase& db) : db_(db) {}
 
   // Absent if that takes longer than `span`.
-  std::optional<WalEnd> read(Duration span, const Patience& patience);
+  std::optional<WalEnd> read(Duration span, const Deadline& deadline);
 
  private:
-  void begin(const Patience& patience);
+  void begin(const Deadline& deadline);
 
-  const Site& site_;
+  const LocalDatabase& db_;
   std::vector<Timeline> known_;
   std::vector<WalScan> scans_;  // One for each timeline on which the log may end, the newest last.
   std::int64_t least_lsn_ = 0;  // Of the changes that are in the data files, as is the timeline.
@@ -38,6 +38,6 @@ class HeldWal {
 };
 
 // However long it takes.
-WalEnd find_wal_end(const Site& site, const Patience& patience);
+WalEnd find_wal_end(const LocalDatabase& db, const Deadline& deadline);
 
 }  // namespace tanist::controller::postgresql

@@ -72,11 +72,11 @@ void relink(const fs::path& link, const fs::path& target) {
 
 }  // namespace
 
-Layout plan_layout(const Site& site, Source& source, const std::string& sources_wal_dir,
-                   const Patience& patience) {
-  const Links own = links_of(site.data);
+Layout plan_layout(const LocalDatabase& db, Source& source, const std::string& sources_wal_dir,
+                   const Deadline& deadline) {
+  const Links own = links_of(db.data);
   // With no data and no clone begun, a link is one that the user has made for the clone.
-  const bool ours_to_erase = site.has_data() || site.journal.stage() == Journal::Stage::cloning;
+  const bool ours_to_erase = db.has_data() || db.journal.stage() == Journal::Stage::cloning;
   const auto require = [&](const fs::path& place, const char* part, bool erasable,
                            const std::string& prefix) {
     if (!can_fill(place))
@@ -95,7 +95,7 @@ Layout plan_layout(const Site& site, Source& source, const std::string& sources_
              entries_of(sources_wal_dir).empty()) {
     layout.wal_dir = sources_wal_dir;
   }
-  for (const Row& row : source.connection.query(patience, R"(
+  for (const Row& row : source.connection.query(deadline, R"(
     SELECT oid, pg_tablespace_location(oid), current_setting('server_version_num')::int / 10000
     FROM pg_tablespace WHERE starts_with(pg_tablespace_location(oid), '/'))")) {
     const bool known = own.contains(row.at(0));
@@ -107,9 +107,9 @@ Layout plan_layout(const Site& site, Source& source, const std::string& sources_
   return layout;
 }
 
-Layout for_copy_of(Connection& server, Layout layout, const Patience& patience) {
+Layout for_copy_of(Connection& server, Layout layout, const Deadline& deadline) {
   for (Layout::Tablespace& tablespace : layout.tablespaces)
-    tablespace.theirs = server.value(patience, "SELECT pg_tablespace_location($1)", {tablespace.oid});
+    tablespace.theirs = server.value(deadline, "SELECT pg_tablespace_location($1)", {tablespace.oid});
   return layout;
 }
 

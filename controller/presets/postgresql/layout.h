@@ -27,10 +27,10 @@ struct Layout {
 };
 
 // Throws unless every place can be written, and holds nothing but this node's own data.
-Layout plan_layout(const Site& site, Source& source, const std::string& sources_wal_dir,
-                   const Patience& patience);
+Layout plan_layout(const LocalDatabase& db, Source& source, const std::string& sources_wal_dir,
+                   const Deadline& deadline);
 // The same places, for a copy from another server, which may keep its tablespaces elsewhere.
-Layout for_copy_of(Connection& server, Layout layout, const Patience& patience);
+Layout for_copy_of(Connection& server, Layout layout, const Deadline& deadline);
 // The names in a data directory, less those that an empty one may have.
 std::vector<std::string> contents_of(const DataDirectory& data);
 // Deletes a data directory's contents, with its parts elsewhere. It keeps a note of where those were.

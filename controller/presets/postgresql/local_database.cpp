@@ -76,7 +76,7 @@ void Journal::note(Stage stage) const {
   }
 }
 
-Site::Site(const ServiceSettings& service)
+LocalDatabase::LocalDatabase(const ServiceSettings& service)
     : settings(without_credentials(std::get<config::Postgresql>(*service.preset))),
       state_dir(service.state_dir),
       cluster(service.cluster),
@@ -89,46 +89,46 @@ Site::Site(const ServiceSettings& service)
   reload(service);
 }
 
-void Site::reload(const ServiceSettings& service) {
+void LocalDatabase::reload(const ServiceSettings& service) {
   const std::scoped_lock lock(mutex_);
   max_saved_bytes_ = service.max_saved_bytes;
   if (service.preset) config::take_logins(logins_, *service.preset);
 }
 
-config::Postgresql Site::logins() const {
+config::Postgresql LocalDatabase::logins() const {
   const std::scoped_lock lock(mutex_);
   return std::get<config::Postgresql>(logins_);
 }
 
-std::int64_t Site::max_saved_bytes() const {
+std::int64_t LocalDatabase::max_saved_bytes() const {
   const std::scoped_lock lock(mutex_);
   return max_saved_bytes_;
 }
 
-std::unique_lock<std::mutex> Site::take_charge(const Patience& patience) {
+std::unique_lock<std::mutex> LocalDatabase::lock_data_dir(const Deadline& deadline) {
   constexpr std::string_view kEarlierWork = "earlier work on the data directory to end";
-  std::unique_lock lock(charge_, std::defer_lock);
-  patience.until([&] { return lock.try_lock(); }, kEarlierWork);
-  patience.check(kEarlierWork);
+  std::unique_lock lock(data_dir_mutex_, std::defer_lock);
+  deadline.until([&] { return lock.try_lock(); }, kEarlierWork);
+  deadline.check(kEarlierWork);
   return lock;
 }
 
-std::string Site::activity() const {
+std::string LocalDatabase::activity() const {
   const std::scoped_lock lock(mutex_);
   return activity_;
 }
 
-void Site::set_activity(std::string activity) {
+void LocalDatabase::set_activity(std::string activity) {
   const std::scoped_lock lock(mutex_);
   activity_ = std::move(activity);
 }
 
-std::optional<SavedData> Site::saved() const {
+std::optional<SavedData> LocalDatabase::saved() const {
   const std::scoped_lock lock(mutex_);
   return saved_;
 }
 
-void Site::set_saved(SavedData saved) {
+void LocalDatabase::set_saved(SavedData saved) {
   const std::scoped_lock lock(mutex_);
   saved_ = std::move(saved);
 }

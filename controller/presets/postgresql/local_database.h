@@ -46,9 +46,9 @@ class Journal {
 };
 
 // What the preset's threads share.
-class Site {
+class LocalDatabase {
  public:
-  explicit Site(const ServiceSettings& service);
+  explicit LocalDatabase(const ServiceSettings& service);
 
   void reload(const ServiceSettings& service);
   // `settings`, with the users and passwords as last loaded.
@@ -59,8 +59,10 @@ class Site {
   [[nodiscard]] std::int64_t max_saved_bytes() const;
 
   // Held by whoever starts the server or changes its files. Stopping it needs no permission.
-  [[nodiscard]] std::unique_lock<std::mutex> take_charge(const Patience& patience);
-  [[nodiscard]] std::unique_lock<std::mutex> try_to_take_charge() { return {charge_, std::try_to_lock}; }
+  [[nodiscard]] std::unique_lock<std::mutex> lock_data_dir(const Deadline& deadline);
+  [[nodiscard]] std::unique_lock<std::mutex> try_to_lock_data_dir() {
+    return {data_dir_mutex_, std::try_to_lock};
+  }
 
   // For Observation::activity.
   [[nodiscard]] std::string activity() const;
@@ -87,7 +89,7 @@ class Site {
   mutable std::atomic<pid_t> dead_postmaster = 0;
 
  private:
-  std::mutex charge_;
+  std::mutex data_dir_mutex_;
   mutable std::mutex mutex_;  // For all below.
   config::Preset logins_;
   std::int64_t max_saved_bytes_ = 0;

@@ -33,31 +33,30 @@ ServiceRole role_by_files(const Postmaster& postmaster, const DataDirectory& dat
   return recovering && data.has(kStandbySignal) ? ServiceRole::standby : ServiceRole::active;
 }
 
-bool is_resumable(const Site& site) {
-  const DataDirectory& data = site.data;
-  return site.journal.stage() == Journal::Stage::none && data.has(kControlFile) &&
-         !data.has("backup_label") && !data.has(kRecoverySignal) &&
-         data.control().state == Control::State::shut_down;
+bool is_resumable(const LocalDatabase& db) {
+  const DataDirectory& data = db.data;
+  return db.journal.stage() == Journal::Stage::none && data.has(kControlFile) && !data.has("backup_label") &&
+         !data.has(kRecoverySignal) && data.control().state == Control::State::shut_down;
 }
 
-Observer::Sight Observer::look(const Patience& patience) {
+Observer::Result Observer::look(const Deadline& deadline) {
   answered_ = false;
   std::optional<Postmaster> postmaster;
-  patience.until(
+  deadline.until(
       [&] {
-        postmaster = find_postmaster(site_.data);
-        return postmaster || all_gone(site_.data);
+        postmaster = find_postmaster(db_.data);
+        return postmaster || kill_orphans(db_.data);
       },
       "the backends of a dead postmaster to end");
-  const bool running = postmaster && !has_shut_down(*postmaster, site_.data);
-  Sight sight = running ? Sight{observe_running(*postmaster, patience), postmaster->pid}
-                        : Sight{observe_stopped(postmaster.has_value(), patience)};
-  Observation& seen = sight.observation;
+  const bool running = postmaster && !has_shut_down(*postmaster, db_.data);
+  Result seen_by_look = running ? Result{observe_running(*postmaster, deadline), postmaster->pid}
+                                : Result{observe_stopped(postmaster.has_value(), deadline)};
+  Observation& seen = seen_by_look.observation;
   seen.killable = !postmaster || send_signal(postmaster->pidfd, 0) || has_exited(postmaster->pidfd);
-  seen.activity = site_.activity();
-  seen.fingerprint = fingerprint_of(site_.settings);
-  seen.saved = site_.saved();
-  if (seen.has_data == true && site_.data.has(kControlFile)) {
+  seen.activity = db_.activity();
+  seen.fingerprint = fingerprint_of(db_.settings);
+  seen.saved = db_.saved();
+  if (seen.has_data == true && db_.data.has(kControlFile)) {
     if (std::exchange(archiver_may_run_, seen.role != ServiceRole::standby && archiver_may_run_))
       archive_.watch_again();
     seen.archived = archive_.mark();
@@ -65,56 +64,56 @@ Observer::Sight Observer::look(const Patience& patience) {
     archive_.forget();
   }
   add_findings(seen);
-  return sight;
+  return seen_by_look;
 }
 
-Observation Observer::observe_stopped(bool lingering, const Patience& patience) {
-  Observation seen{.role = ServiceRole::stopped, .has_data = site_.has_data(), .replicating = false};
+Observation Observer::observe_stopped(bool lingering, const Deadline& deadline) {
+  Observation seen{.role = ServiceRole::stopped, .has_data = db_.has_data(), .replicating = false};
   seen.archiving = lingering && archiver_may_run_;
   // A rewind or a clone may be changing the files.
-  if (!*seen.has_data || !site_.activity().empty() || !site_.data.has(kControlFile)) return seen;
-  const Control control = site_.data.control();
+  if (!*seen.has_data || !db_.activity().empty() || !db_.data.has(kControlFile)) return seen;
+  const Control control = db_.data.control();
   if (final_ && final_->first != control) final_.reset();
-  const bool resumable = is_resumable(site_);
-  if (resumable && !final_) read_final_position(patience);
+  const bool resumable = is_resumable(db_);
+  if (resumable && !final_) read_final_position(deadline);
   if (!final_ || !final_->second.consistent) return seen;
   seen.position = final_->second.ancestry.position(control.system, final_->second.lsn);
   seen.resumable = resumable;
-  seen.was_primary = resumable && was_primary(site_.data);
+  seen.was_primary = resumable && was_primary(db_.data);
   return seen;
 }
 
-void Observer::read_final_position(const Patience& patience) {
+void Observer::read_final_position(const Deadline& deadline) {
   try {
-    final_ = {site_.data.control(), find_wal_end(site_, patience)};
+    final_ = {db_.data.control(), find_wal_end(db_, deadline)};
   } catch (const std::exception& failure) {
     // That it has stopped must be told all the same.
-    if (!patience.cancelled() && std::exchange(trouble_, failure.what()) != trouble_)
+    if (!deadline.cancelled() && std::exchange(trouble_, failure.what()) != trouble_)
       log::warn("PostgreSQL's files tell no position: {}.", trouble_);
   }
 }
 
-Observation Observer::observe_running(const Postmaster& postmaster, const Patience& patience) {
+Observation Observer::observe_running(const Postmaster& postmaster, const Deadline& deadline) {
   if (std::exchange(instance_, postmaster.instance) != postmaster.instance) {
     first_seen_at_ = now();
     reading_.reset();
     review_.reset();
     received_.reset();
-    held_.emplace(site_);
+    held_.emplace(db_);
   }
   final_.reset();
-  Observation seen{.role = role_by_files(postmaster, site_.data),
+  Observation seen{.role = role_by_files(postmaster, db_.data),
                    .instance = postmaster.instance,
                    .has_data = true,
                    .replicating = false,
                    .loading = !postmaster.ready() && postmaster.status != "stopping"};
   try {
     if (postmaster.ready()) {
-      ask_server(postmaster, seen, patience);
+      ask_server(postmaster, seen, deadline);
       trouble_.clear();
     }
   } catch (const Failure& failure) {
-    if (patience.cancelled() || has_exited(postmaster.pidfd)) return seen;
+    if (deadline.cancelled() || has_exited(postmaster.pidfd)) return seen;
     if (dynamic_cast<const LoginRefused*>(&failure) != nullptr) {
       seen.strain = Strain::refusing;
       seen.strain_cause = failure.what();
@@ -123,31 +122,31 @@ Observation Observer::observe_running(const Postmaster& postmaster, const Patien
       log::warn("PostgreSQL does not answer: {}.", trouble_);
   }
   if (seen.role != ServiceRole::standby) return seen;
-  if (!seen.applied && postmaster.status != "stopping") read_standbys_files(postmaster, seen, patience);
-  seen.was_primary = was_primary(site_.data);
-  seen.fed_by_stranger = !seen.was_primary && !was_pointed(site_.data) && !has_our_slots(site_.data);
+  if (!seen.applied && postmaster.status != "stopping") read_standbys_files(postmaster, seen, deadline);
+  seen.was_primary = was_primary(db_.data);
+  seen.fed_by_stranger = !seen.was_primary && !was_pointed(db_.data) && !has_our_slots(db_.data);
   return seen;
 }
 
-void Observer::ask_server(const Postmaster& postmaster, Observation& seen, const Patience& patience) {
-  const Patience brief = patience.at_most(kAnswerTime);
-  if (session_.waiting()) session_.connection(patience.at_most(kOverdueAnswerTime));
+void Observer::ask_server(const Postmaster& postmaster, Observation& seen, const Deadline& deadline) {
+  const Deadline brief = deadline.at_most(kAnswerTime);
+  if (session_.waiting()) session_.connection(deadline.at_most(kOverdueAnswerTime));
   const Reading reading = session_.read(brief);
   keep_review(postmaster, reading, brief);
   reading_ = reading;
   answered_ = true;
   seen.role = reading.in_recovery ? ServiceRole::standby : ServiceRole::active;
-  if (reading.in_recovery) return describe_standby(reading, seen, patience);
+  if (reading.in_recovery) return describe_standby(reading, seen, deadline);
 
-  const Ancestry& own = timeline_at(site_.data, reading.timelines, reading.applied, reading.segment_size);
-  seen.position = own.position(site_.data.control().system, reading.applied);
+  const Ancestry& own = timeline_at(db_.data, reading.timelines, reading.applied, reading.segment_size);
+  seen.position = own.position(db_.data.control().system, reading.applied);
   seen.replicas = reading.senders;
   seen.confirmed = reading.confirmed;
   archiver_may_run_ = review_ && review_->archive_mode == "on";
   archiver_may_run_ ? archive_.watch(own, reading.segment_size) : archive_.forget();
 }
 
-void Observer::describe_standby(const Reading& reading, Observation& seen, const Patience& patience) {
+void Observer::describe_standby(const Reading& reading, Observation& seen, const Deadline& deadline) {
   seen.upstream = reading.upstream;
   seen.replicating = reading.receiver != 0;
   seen.applied = reading.applied;
@@ -155,46 +154,46 @@ void Observer::describe_standby(const Reading& reading, Observation& seen, const
   std::int64_t end = std::max(reading.applied, reading.received.value_or(0));
   seen.whole = reading.applied;
   if (!reading.received) {
-    const std::optional<WalEnd> held = held_->read(kScanTime, patience);
+    const std::optional<WalEnd> held = held_->read(kScanTime, deadline);
     seen.loading = !held;
     if (!held) return;
     seen.whole = end = std::max(end, held->lsn);
   }
-  const Ancestry& own = timeline_at(site_.data, reading.timelines, end, reading.segment_size);
-  seen.position = own.position(site_.data.control().system, end);
+  const Ancestry& own = timeline_at(db_.data, reading.timelines, end, reading.segment_size);
+  seen.position = own.position(db_.data.control().system, end);
   if (*seen.whole == end) return;
   if (!received_ || received_->ancestry().tip() != own.tip() || received_->end() < reading.applied)
-    received_.emplace(site_.data, own, reading.segment_size, reading.applied);
+    received_.emplace(db_.data, own, reading.segment_size, reading.applied);
   received_->advance(now() + kScanTime, end);
   seen.whole = std::min(received_->end(), end);
 }
 
 void Observer::read_standbys_files(const Postmaster& postmaster, Observation& seen,
-                                   const Patience& patience) {
+                                   const Deadline& deadline) {
   if (seen.loading && now() < first_seen_at_ + kOpeningTime) return;
   // The same WAL receiver has the same upstream.
   if (reading_ && reading_->receiver != 0 && find_process(postmaster, "walreceiver") == reading_->receiver) {
     seen.upstream = reading_->upstream;
     seen.replicating = true;
   }
-  const std::optional<WalEnd> held = held_->read(kScanTime, patience);
+  const std::optional<WalEnd> held = held_->read(kScanTime, deadline);
   if (!held || !held->consistent) return;
-  seen.position = held->ancestry.position(site_.data.control().system, held->lsn);
+  seen.position = held->ancestry.position(db_.data.control().system, held->lsn);
   if (!std::exchange(seen.loading, false)) return;
   seen.strain = Strain::busy;
   seen.strain_cause = "it does not open for reads, though it can be promoted";
 }
 
-void Observer::keep_review(const Postmaster& postmaster, const Reading& reading, const Patience& patience) {
+void Observer::keep_review(const Postmaster& postmaster, const Reading& reading, const Deadline& deadline) {
   const bool newly_paused =
       reading.hold == Reading::Hold::paused && reading_ && reading_->hold != reading.hold;
   if (review_ && !newly_paused && now() < reviewed_at_ + kReviewInterval) return;
   // A change of role waits for this look.
   if (review_ && reading_ && reading_->in_recovery != reading.in_recovery) return doubt_review();
   try {
-    review_ = review_server(site_, postmaster, session_.connection(patience), reading, patience);
-    site_.own_standby_names = review_->setup.own_standby_names;
-    site_.limits_suffice = !review_->setup.lowers_limits && review_->stranded.empty();
+    review_ = review_server(db_, postmaster, session_.connection(deadline), reading, deadline);
+    db_.own_standby_names = review_->setup.own_standby_names;
+    db_.limits_suffice = !review_->setup.lowers_limits && review_->stranded.empty();
   } catch (const Failure&) {
     if (!review_) throw;  // Otherwise the last one stands, as under a lock on a catalog.
   }
@@ -213,7 +212,7 @@ void Observer::add_findings(Observation& seen) {
     if (!review_->recovery_target.empty()) {
       seen.would_evict = fmt::format(
           "{} is set, and a promotion drops all WAL after that; `tanist restart {}` starts it without",
-          review_->recovery_target, site_.node);
+          review_->recovery_target, db_.node);
     }
   }
   for (const Notice& notice : seen.notices) {

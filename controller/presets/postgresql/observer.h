@@ -13,39 +13,39 @@ namespace tanist::controller::postgresql {
 // A promotion removes standby.signal before the server takes a write.
 ServiceRole role_by_files(const Postmaster& postmaster, const DataDirectory& data);
 // Whether a server that is not running is a primary that was shut down cleanly, and nothing else since.
-bool is_resumable(const Site& site);
+bool is_resumable(const LocalDatabase& db);
 
 // The looks. Where the server does not answer, its files tell.
 class Observer {
  public:
-  struct Sight {
+  struct Result {
     Observation observation;
     pid_t postmaster = 0;
   };
 
-  Observer(Site& site, LocalSession& session, Archive& archive)
-      : site_(site), session_(session), archive_(archive) {}
+  Observer(LocalDatabase& db, LocalSession& session, Archive& archive)
+      : db_(db), session_(session), archive_(archive) {}
 
-  Sight look(const Patience& patience);
+  Result look(const Deadline& deadline);
   // Has the next look review the server.
   void doubt_review() { reviewed_at_ = Instant::min(); }
   // Has the looks tell the position of this server, which was stopped at once, until it starts again.
-  void read_final_position(const Patience& patience);
+  void read_final_position(const Deadline& deadline);
 
   [[nodiscard]] const std::optional<Review>& review() const { return review_; }
   // Absent unless the server answered the latest look.
   [[nodiscard]] std::optional<Reading> reading() const { return answered_ ? reading_ : std::nullopt; }
 
  private:
-  Observation observe_stopped(bool lingering, const Patience& patience);
-  Observation observe_running(const Postmaster& postmaster, const Patience& patience);
-  void ask_server(const Postmaster& postmaster, Observation& seen, const Patience& patience);
-  void describe_standby(const Reading& reading, Observation& seen, const Patience& patience);
-  void read_standbys_files(const Postmaster& postmaster, Observation& seen, const Patience& patience);
-  void keep_review(const Postmaster& postmaster, const Reading& reading, const Patience& patience);
+  Observation observe_stopped(bool lingering, const Deadline& deadline);
+  Observation observe_running(const Postmaster& postmaster, const Deadline& deadline);
+  void ask_server(const Postmaster& postmaster, Observation& seen, const Deadline& deadline);
+  void describe_standby(const Reading& reading, Observation& seen, const Deadline& deadline);
+  void read_standbys_files(const Postmaster& postmaster, Observation& seen, const Deadline& deadline);
+  void keep_review(const Postmaster& postmaster, const Reading& reading, const Deadline& deadline);
   void add_findings(Observation& seen);
 
-  Site& site_;
+  LocalDatabase& db_;
   LocalSession& session_;
   Archive& archive_;
 

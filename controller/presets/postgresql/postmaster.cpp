@@ -176,7 +176,7 @@ pid_t stale_pid(const DataDirectory& data) {
   return pid != 0 && !works_in(pid, data) ? pid : 0;
 }
 
-bool all_gone(const DataDirectory& data) {
+bool kill_orphans(const DataDirectory& data) {
   const std::vector<UniqueFd> backends = find_backends(data);
   // Asked second, so that the children of a server that has just started are safe.
   if (find_postmaster(data)) return false;
@@ -184,24 +184,24 @@ bool all_gone(const DataDirectory& data) {
   return backends.empty() && !LockFile(data).memory_in_use();
 }
 
-void stop_server(const DataDirectory& data, int signal, const Patience& patience) {
-  patience.until(
+void stop_server(const DataDirectory& data, int signal, const Deadline& deadline) {
+  deadline.until(
       [&] {
         const std::optional<Postmaster> postmaster = find_postmaster(data);
-        if (!postmaster) return all_gone(data);
+        if (!postmaster) return kill_orphans(data);
         postmaster->signal(signal);
-        patience.until([&] { return has_exited(postmaster->pidfd); }, kTheEnd);
+        deadline.until([&] { return has_exited(postmaster->pidfd); }, kTheEnd);
         return false;
       },
       kTheEnd);
 }
 
-void stop_server_now(const DataDirectory& data, const Patience& patience) {
+void stop_server_now(const DataDirectory& data, const Deadline& deadline) {
   if (const std::optional<Postmaster> postmaster = find_postmaster(data)) {
     postmaster->signal(SIGQUIT);
-    patience.within(kImmediateShutdownTime, [&] { return has_exited(postmaster->pidfd); }, kTheEnd);
+    deadline.within(kImmediateShutdownTime, [&] { return has_exited(postmaster->pidfd); }, kTheEnd);
   }
-  stop_server(data, SIGKILL, patience);
+  stop_server(data, SIGKILL, deadline);
 }
 
 void signal_process(const DataDirectory& data, pid_t pid, int signal) {

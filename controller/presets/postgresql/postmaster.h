@@ -34,11 +34,11 @@ bool has_shut_down(const Postmaster& postmaster, const DataDirectory& data);
 pid_t stale_pid(const DataDirectory& data);
 
 // A backend can outlive its postmaster, and still commit. This kills such, and tells whether nothing runs.
-bool all_gone(const DataDirectory& data);
+bool kill_orphans(const DataDirectory& data);
 // Sends the postmaster that signal, and waits until every process is gone.
-void stop_server(const DataDirectory& data, int signal, const Patience& patience);
+void stop_server(const DataDirectory& data, int signal, const Deadline& deadline);
 // An immediate shutdown, and SIGKILL for a postmaster that does not see to it.
-void stop_server_now(const DataDirectory& data, const Patience& patience);
+void stop_server_now(const DataDirectory& data, const Deadline& deadline);
 // The child with that role in its title, such as "startup" or "archiver", or 0.
 pid_t find_process(const Postmaster& postmaster, std::string_view role);
 // Any child of that process, or 0.

@@ -23,21 +23,22 @@ constexpr Duration kPartingTime = 2s;
 constexpr Duration kOverrun = 500ms;
 
 struct Core {
-  explicit Core(const ServiceSettings& settings) : site(settings) {}
+  explicit Core(const ServiceSettings& settings) : db(settings) {}
 
-  Site site;
-  Roles roles{site};
+  LocalDatabase db;
+  Roles roles{db};
 };
 
 // Runs jobs on a worker, and answers each on the loop.
-class Lane {
+class JobRunner {
  public:
-  using Job = std::function<void(const Patience&)>;
+  using Job = std::function<void(const Deadline&)>;
 
-  Lane(asio::io_context& io, const std::string& data_dir) : mailbox_(io), deadline_(io), worker_(data_dir) {}
+  JobRunner(asio::io_context& io, const std::string& data_dir)
+      : mailbox_(io), overrun_(io), worker_(data_dir) {}
 
-  ~Lane() {
-    patience_.cancel();
+  ~JobRunner() {
+    deadline_.cancel();
     worker_.wait_until_idle(kPartingTime);
   }
 
@@ -45,29 +46,29 @@ class Lane {
   void run(std::optional<Duration> timeout, Job job, Service::TaskDone done) {
     abandon();
     done_ = std::move(done);
-    patience_ = timeout ? Patience().at_most(*timeout) : Patience();
-    worker_.run([this, job = std::move(job), patience = patience_, send = mailbox_.sender()] {
+    deadline_ = timeout ? Deadline().at_most(*timeout) : Deadline();
+    worker_.run([this, job = std::move(job), deadline = deadline_, send = mailbox_.sender()] {
       TaskResult result{.ok = true};
       try {
-        job(patience);
+        job(deadline);
       } catch (const PromotionNotBegun& refusal) {
         result = {.detail = refusal.what(), .refused = true};
       } catch (const std::exception& failure) {
         result = {.detail = failure.what()};
       }
-      send([this, patience, result] {
-        if (!patience.cancelled()) abandon()(result);
+      send([this, deadline, result] {
+        if (!deadline.cancelled()) abandon()(result);
       });
     });
     if (!timeout) return;
-    deadline_.after(*timeout + kOverrun,
-                    [this] { abandon()({.detail = "the data directory does not respond"}); });
+    overrun_.after(*timeout + kOverrun,
+                   [this] { abandon()({.detail = "the data directory does not respond"}); });
   }
 
   // Returns the callback of the job under way, if there is one.
   Service::TaskDone abandon() {
-    patience_.cancel();
     deadline_.cancel();
+    overrun_.cancel();
     return std::exchange(done_, nullptr);
   }
 
@@ -75,8 +76,8 @@ class Lane {
 
  private:
   Mailbox mailbox_;
-  Alarm deadline_;
-  Patience patience_;
+  Alarm overrun_;
+  Deadline deadline_;
   Service::TaskDone done_;
   Worker worker_;
 };
@@ -90,23 +91,27 @@ class PostgresqlPreset final : public Preset {
         on_progress_(events.on_progress),
         mailbox_(io),
         postmaster_watch_(io),
-        quick_(io, core_->site.settings.data_dir),
-        slow_(io, core_->site.settings.data_dir),
-        killing_(io, core_->site.settings.data_dir) {}
+        quick_(io, core_->db.settings.data_dir),
+        slow_(io, core_->db.settings.data_dir),
+        killing_(io, core_->db.settings.data_dir) {}
 
   void look(Epoch /*epoch*/, LookDone done) override {
-    const auto sight = std::make_shared<Observer::Sight>();
+    const auto seen_by_look = std::make_shared<Observer::Result>();
     tasking_ = false;
     quick_.run(
-        timeout_, [core = core_, sight](const Patience& patience) { *sight = core->roles.look(patience); },
-        [this, sight, done = std::move(done)](const TaskResult& result) {
+        timeout_,
+        [core = core_, seen_by_look](const Deadline& deadline) {
+          *seen_by_look = core->roles.look(deadline);
+        },
+        [this, seen_by_look, done = std::move(done)](const TaskResult& result) {
           if (!result.ok) return done({{.killable = killable_}, result.detail});
-          stopped_ = sight->observation.role == ServiceRole::stopped;
-          killable_ = sight->observation.killable;
-          if (sight->observation.role != ServiceRole::active && sight->observation.replicating == false)
-            sight->observation.link_error = outcome_.detail;
-          watch(sight->postmaster);
-          done({.observation = sight->observation, .process = identity_});
+          stopped_ = seen_by_look->observation.role == ServiceRole::stopped;
+          killable_ = seen_by_look->observation.killable;
+          if (seen_by_look->observation.role != ServiceRole::active &&
+              seen_by_look->observation.replicating == false)
+            seen_by_look->observation.link_error = outcome_.detail;
+          watch(seen_by_look->postmaster);
+          done({.observation = seen_by_look->observation, .process = identity_});
         });
   }
 
@@ -119,20 +124,20 @@ class PostgresqlPreset final : public Preset {
     if (task.kind == TaskKind::detach && stopped_) {
       return in_background({}, revive, std::move(done));
     }
-    if (task.kind != TaskKind::tend) slow_.abandon();
+    if (task.kind != TaskKind::configure_replication) slow_.abandon();
     if (task.kind == TaskKind::discard) goal_ = {};  // So that an earlier failure is not told again.
     tasking_ = true;
     // The others are bounded by their progress.
-    const bool timed =
-        task.kind == TaskKind::demote || task.kind == TaskKind::detach || task.kind == TaskKind::tend;
+    const bool timed = task.kind == TaskKind::demote || task.kind == TaskKind::detach ||
+                       task.kind == TaskKind::configure_replication;
     quick_.run(
         timed ? std::optional(timeout_) : std::nullopt,
         [core = core_, task, timeout = timeout_, tell = on_progress_,
-         send = mailbox_.sender()](const Patience& patience) {
-          const auto tell_unless_over = [tell, patience] {
-            if (!patience.cancelled()) tell();
+         send = mailbox_.sender()](const Deadline& deadline) {
+          const auto tell_unless_over = [tell, deadline] {
+            if (!deadline.cancelled()) tell();
           };
-          carry_out(core->roles, task, Headway(patience, timeout, [&] { send(tell_unless_over); }));
+          carry_out(core->roles, task, ProgressDeadline(deadline, timeout, [&] { send(tell_unless_over); }));
         },
         std::move(done));
   }
@@ -150,8 +155,7 @@ class PostgresqlPreset final : public Preset {
     // This much needs no disk.
     if (postmaster_) send_signal(postmaster_, SIGKILL);
     killing_.run(
-        timeout_,
-        [core = core_](const Patience& patience) { stop_server(core->site.data, SIGKILL, patience); },
+        timeout_, [core = core_](const Deadline& deadline) { stop_server(core->db.data, SIGKILL, deadline); },
         std::move(done));
   }
 
@@ -163,31 +167,31 @@ class PostgresqlPreset final : public Preset {
 
   void reload(const ServiceSettings& settings) override {
     timeout_ = settings.hooks.timeout;
-    core_->site.reload(settings);
+    core_->db.reload(settings);
   }
 
  private:
-  using Chore = std::function<void(Site&, const Headway&)>;
+  using BackgroundJob = std::function<void(LocalDatabase&, const ProgressDeadline&)>;
 
-  static void carry_out(Roles& roles, const Task& task, const Headway& headway) {
+  static void carry_out(Roles& roles, const Task& task, const ProgressDeadline& progress) {
     switch (task.kind) {
       case TaskKind::promote:
-        return roles.promote(task.arrangement, headway);
+        return roles.promote(task.replication, progress);
       case TaskKind::prepare:
-        return roles.prepare(headway);
+        return roles.prepare(progress);
       case TaskKind::drain:
-        return roles.drain(headway);
+        return roles.drain(progress);
       case TaskKind::shut_down:
-        return roles.stop(headway);
+        return roles.stop(progress);
       case TaskKind::discard:
-        return roles.discard(task, headway);
+        return roles.discard(task, progress);
       case TaskKind::demote:
-        return roles.demote(headway.patience());
-      case TaskKind::tend:
-        return roles.tend(task.arrangement, headway.patience());
+        return roles.demote(progress.deadline());
+      case TaskKind::configure_replication:
+        return roles.configure_replication(task.replication, progress.deadline());
       case TaskKind::follow:
       case TaskKind::detach:
-        return roles.detach(headway.patience());
+        return roles.detach(progress.deadline());
       case TaskKind::hold:
       case TaskKind::resume:
       case TaskKind::relieve:
@@ -197,20 +201,22 @@ class PostgresqlPreset final : public Preset {
   }
 
   void follow(const Task& task, TaskDone done) {
-    const auto chore = [task](Site& site, const Headway& headway) { rejoin(site, task, headway); };
-    in_background({task.active_address, task.epoch}, chore, std::move(done));
+    const auto job = [task](LocalDatabase& db, const ProgressDeadline& progress) {
+      rejoin(db, task, progress);
+    };
+    in_background({task.active_address, task.epoch}, job, std::move(done));
   }
 
   // Answers with the outcome of the last attempt at the same goal.
-  void in_background(const std::pair<Endpoint, Epoch>& goal, Chore chore, TaskDone done) {
+  void in_background(const std::pair<Endpoint, Epoch>& goal, BackgroundJob job, TaskDone done) {
     const bool fresh = std::exchange(goal_, goal) != goal;
     if (fresh) outcome_ = {.ok = true};
     answer(std::move(done), outcome_);
     if (!fresh && slow_.busy()) return;
     slow_.run(
         std::nullopt,
-        [core = core_, chore = std::move(chore), timeout = timeout_](const Patience& patience) {
-          chore(core->site, Headway(patience, timeout, nullptr));
+        [core = core_, job = std::move(job), timeout = timeout_](const Deadline& deadline) {
+          job(core->db, ProgressDeadline(deadline, timeout, nullptr));
         },
         [this](const TaskResult& result) {
           outcome_ = result;
@@ -248,9 +254,9 @@ class PostgresqlPreset final : public Preset {
   bool tasking_ = false;  // The quick lane's latest job is a task, and not a look.
   std::pair<Endpoint, Epoch> goal_;
   TaskResult outcome_{.ok = true};
-  Lane quick_;
-  Lane slow_;
-  Lane killing_;
+  JobRunner quick_;
+  JobRunner slow_;
+  JobRunner killing_;
 };
 
 }  // namespace

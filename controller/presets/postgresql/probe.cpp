@@ -18,14 +18,14 @@ class Visitor {
       : data_(settings.data_dir), credentials_(local_login(settings)) {}
 
   // With `login_time`, it waits only so long before it tells busy from dead.
-  healthcheck::ProbeResult visit(const Patience& patience, std::optional<Duration> login_time) {
+  healthcheck::ProbeResult visit(const Deadline& deadline, std::optional<Duration> login_time) {
     using healthcheck::Outcome;
     try {
       const std::optional<Postmaster> postmaster = find_postmaster(data_);
       if (!postmaster) return {Outcome::not_responding, "it is not running"};
       if (!postmaster->ready()) return {Outcome::failed, "it takes no clients yet, or any more"};
-      if (log_in(*postmaster, login_time ? patience.at_most(*login_time) : patience)) return {};
-      login_.waiting()->prove_postmaster(patience);
+      if (log_in(*postmaster, login_time ? deadline.at_most(*login_time) : deadline)) return {};
+      login_.waiting()->prove_postmaster(deadline);
       return {Outcome::busy, "it accepts connections, but a login waits, as it does for a lock"};
     } catch (const LoginRefused& refusal) {
       return {Outcome::refused, refusal.what()};
@@ -36,10 +36,10 @@ class Visitor {
 
  private:
   // False while the login is still under way.
-  bool log_in(const Postmaster& postmaster, const Patience& patience) {
+  bool log_in(const Postmaster& postmaster, const Deadline& deadline) {
     if (std::exchange(instance_, postmaster.instance) != postmaster.instance) login_.close();
     try {
-      login_.get(credentials_, postmaster.socket, patience);
+      login_.get(credentials_, postmaster.socket, deadline);
     } catch (const Failure&) {
       if (login_.waiting() != nullptr) return false;
       throw;
@@ -61,18 +61,18 @@ class LoginProbe final : public healthcheck::Probe {
         visitor_(std::make_shared<Visitor>(settings)),
         mailbox_(io),
         worker_(data_dir_) {}
-  ~LoginProbe() override { patience_.cancel(); }
+  ~LoginProbe() override { deadline_.cancel(); }
 
   [[nodiscard]] std::string name() const override { return "postgresql " + data_dir_; }
 
   void start(Done done) override {
-    patience_ = Patience();
+    deadline_ = Deadline();
     done_ = std::move(done);
     started_at_ = now();
     worker_.run(
-        [this, visitor = visitor_, patience = patience_, login_time = login_time_, send = mailbox_.sender()] {
-          send([this, patience, result = visitor->visit(patience, login_time)] {
-            if (patience.cancelled()) return;
+        [this, visitor = visitor_, deadline = deadline_, login_time = login_time_, send = mailbox_.sender()] {
+          send([this, deadline, result = visitor->visit(deadline, login_time)] {
+            if (deadline.cancelled()) return;
             if (result.outcome != healthcheck::Outcome::busy) login_time_.reset();
             std::exchange(done_, nullptr)(result);
           });
@@ -80,7 +80,7 @@ class LoginProbe final : public healthcheck::Probe {
   }
 
   void cancel() override {
-    patience_.cancel();
+    deadline_.cancel();
     if (std::exchange(done_, nullptr)) login_time_ = (now() - started_at_) / 2;
   }
 
@@ -90,7 +90,7 @@ class LoginProbe final : public healthcheck::Probe {
   Instant started_at_;
   std::optional<Duration> login_time_;  // Half the time that a run is given, known once one has run out.
   Mailbox mailbox_;
-  Patience patience_;
+  Deadline deadline_;
   Done done_;
   Worker worker_;
 };

@@ -25,19 +25,19 @@ struct Invocation {
 };
 
 // One of bin_dir.
-Invocation program(const Site& site, const std::string& name, std::vector<std::string> arguments);
+Invocation program(const LocalDatabase& db, const std::string& name, std::vector<std::string> arguments);
 // `postgres`, told where its data and settings are.
-Invocation server_program(const Site& site, std::vector<std::string> arguments);
+Invocation server_program(const LocalDatabase& db, std::vector<std::string> arguments);
 // Gives it the password, and returns the rest as a connection string.
 std::string connect_by(Invocation& invocation, const Credentials& credentials, const Endpoint& server);
 
-void run(const Site& site, const Invocation& invocation, const Patience& patience);
+void run(const LocalDatabase& db, const Invocation& invocation, const Deadline& deadline);
 // It outlives us, and logs to our stderr.
-Child launch_server(const Site& site, const Invocation& invocation);
+Child launch_server(const LocalDatabase& db, const Invocation& invocation);
 
 // What pg_controldata prints, by label.
-std::map<std::string, std::string> control_data(const Site& site, const Patience& patience);
+std::map<std::string, std::string> control_data(const LocalDatabase& db, const Deadline& deadline);
 // What the server would take from its files at a start. Throws if it could not read them.
-std::string configured(const Site& site, const std::string& setting, const Patience& patience);
+std::string configured(const LocalDatabase& db, const std::string& setting, const Deadline& deadline);
 
 }  // namespace tanist::controller::postgresql

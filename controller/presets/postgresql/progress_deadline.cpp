@@ -36,12 +36,12 @@ Sample sample_of(pid_t pid) {
 
 }  // namespace
 
-bool Headway::wait(const std::function<bool()>& done, const std::function<pid_t()>& worker,
-                   std::string_view what) const {
+bool ProgressDeadline::wait(const std::function<bool()>& done, const std::function<pid_t()>& worker,
+                            std::string_view what) const {
   Sample last;
   Instant moved_at = now();
   Instant busy_at = moved_at;
-  while (!patience_.within(kSampleInterval, done, what)) {
+  while (!deadline_.within(kSampleInterval, done, what)) {
     const Sample next = sample_of(worker());
     const bool moved =
         next.pid != last.pid || next.command != last.command || next.bytes >= last.bytes + kLeastBytes;
@@ -56,13 +56,13 @@ bool Headway::wait(const std::function<bool()>& done, const std::function<pid_t(
   return true;
 }
 
-void Headway::require(const std::function<bool()>& done, const std::function<pid_t()>& worker,
-                      std::string_view what) const {
+void ProgressDeadline::require(const std::function<bool()>& done, const std::function<pid_t()>& worker,
+                               std::string_view what) const {
   if (!wait(done, worker, what))
     throw Failure(fmt::format("there was no progress for {} while waiting for {}", to_text(limit_), what));
 }
 
-void Headway::tell() const {
+void ProgressDeadline::tell() const {
   if (on_progress_) on_progress_();
 }
 

@@ -13,11 +13,11 @@ namespace tanist::controller::postgresql {
 // Bounds a wait by the progress of the process that is awaited, and not by a fixed time. Progress is to read
 // or write, or to start a command such as restore_command. One wait for a command or a disk counts for a
 // while.
-class Headway {
+class ProgressDeadline {
  public:
   // `on_progress` may be null, and is told a few times a second at most.
-  Headway(Patience patience, Duration limit, std::function<void()> on_progress)
-      : patience_(std::move(patience)), limit_(limit), on_progress_(std::move(on_progress)) {}
+  ProgressDeadline(Deadline deadline, Duration limit, std::function<void()> on_progress)
+      : deadline_(std::move(deadline)), limit_(limit), on_progress_(std::move(on_progress)) {}
 
   // False if `worker`, which gives a pid or 0, has made no progress for the limit.
   bool wait(const std::function<bool()>& done, const std::function<pid_t()>& worker,
@@ -27,14 +27,14 @@ class Headway {
                std::string_view what) const;
   void tell() const;
 
-  [[nodiscard]] Headway with_limit(Duration limit) const { return {patience_, limit, on_progress_}; }
+  [[nodiscard]] ProgressDeadline with_limit(Duration limit) const { return {deadline_, limit, on_progress_}; }
   [[nodiscard]] Duration limit() const { return limit_; }
-  [[nodiscard]] const Patience& patience() const { return patience_; }
+  [[nodiscard]] const Deadline& deadline() const { return deadline_; }
   // For a step that shows no progress.
-  [[nodiscard]] Patience one_step() const { return patience_.at_most(limit_); }
+  [[nodiscard]] Deadline one_step() const { return deadline_.at_most(limit_); }
 
  private:
-  Patience patience_;
+  Deadline deadline_;
   Duration limit_;
   std::function<void()> on_progress_;
 };

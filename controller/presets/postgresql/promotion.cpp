@@ -33,19 +33,19 @@ pid_t startup_of(const DataDirectory& data) { return find_process(running_postma
 void Promotion::run() {
   std::int64_t held = 0;
   try {
-    const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
+    const std::optional<Postmaster> postmaster = find_postmaster(db_.data);
     if (!postmaster || postmaster->status == "stopping") {
       last_reading_.reset();
-      finish_shutdown(site_.data, headway_);
-      if (is_resumable(site_) && site_.data.control().timeline == arrangement_.generation)
+      finish_shutdown(db_.data, progress_);
+      if (is_resumable(db_) && db_.data.control().timeline == arrangement_.generation)
         return resume_in_place();
       start_as_standby();
-    } else if (role_by_files(*postmaster, site_.data) == ServiceRole::active) {
+    } else if (role_by_files(*postmaster, db_.data) == ServiceRole::active) {
       return name_standbys();
     }
     held = prepare();
   } catch (const Failure& failure) {
-    if (is_plain_standby(site_.data)) throw PromotionNotBegun(failure.what());
+    if (is_plain_standby(db_.data)) throw PromotionNotBegun(failure.what());
     throw;
   }
   await_end_of_recovery();
@@ -55,19 +55,19 @@ void Promotion::run() {
 // Any recovery would empty the unlogged tables, and no standby may have lower limits than its last primary.
 void Promotion::resume_in_place() {
   name_standbys();
-  start_primary(site_, headway_.one_step());
-  headway_.require([&] { return running_postmaster(site_.data).ready(); },
-                   [&] { return startup_of(site_.data); }, "PostgreSQL to start");
+  start_primary(db_, progress_.one_step());
+  progress_.require([&] { return running_postmaster(db_.data).ready(); },
+                    [&] { return startup_of(db_.data); }, "PostgreSQL to start");
 }
 
 void Promotion::start_as_standby() {
-  start_standby_on_own_timeline(site_, headway_.one_step());
+  start_standby_on_own_timeline(db_, progress_.one_step());
   // A postmaster that starts removes any order that it finds.
-  headway_.one_step().until([&] { return startup_of(site_.data) != 0; }, "PostgreSQL to start");
+  progress_.one_step().until([&] { return startup_of(db_.data) != 0; }, "PostgreSQL to start");
 }
 
 std::int64_t Promotion::prepare() {
-  const DataDirectory& data = site_.data;
+  const DataDirectory& data = db_.data;
   name_standbys();
   std::optional<WalEnd> end;
   std::int64_t segment_size = 0;
@@ -76,8 +76,8 @@ std::int64_t Promotion::prepare() {
     const std::int64_t received = std::max(last_reading_->applied, last_reading_->received.value_or(0));
     end = {timeline_at(data, last_reading_->timelines, received, segment_size), last_reading_->applied};
   } else {
-    segment_size = to_number(control_data(site_, headway_.one_step()).at("Bytes per WAL segment"));
-    end = find_wal_end(site_, headway_.patience());
+    segment_size = to_number(control_data(db_, progress_.one_step()).at("Bytes per WAL segment"));
+    end = find_wal_end(db_, progress_.deadline());
   }
   archive_.inherit(end->ancestry, segment_size, arrangement_.archived);
   // pg_rewind cannot tell two timelines of one number apart, and this node may not have heard of the last.
@@ -86,8 +86,8 @@ std::int64_t Promotion::prepare() {
 }
 
 void Promotion::await_end_of_recovery() {
-  const DataDirectory& data = site_.data;
-  headway_.patience().check("the promotion");
+  const DataDirectory& data = db_.data;
+  progress_.deadline().check("the promotion");
   data.touch(kPromoteSignal);
   running_postmaster(data).signal(SIGUSR1);
 
@@ -105,33 +105,32 @@ void Promotion::await_end_of_recovery() {
     if (now() >= began_at + kReadersTime) end_conflicting_queries();
     return false;
   };
-  headway_.require(promoted, [&] { return startup; }, "the promotion");
+  progress_.require(promoted, [&] { return startup; }, "the promotion");
   // Sessions learn of it just after pg_control does.
   try {
-    const Patience brief = headway_.patience().at_most(kQueryTime);
+    const Deadline brief = progress_.deadline().at_most(kQueryTime);
     brief.until([&] { return session_.connection(brief).value(brief, "SELECT pg_is_in_recovery()") == "f"; },
                 "it");
   } catch (const Failure&) {
-    headway_.patience().check("the promotion");
+    progress_.deadline().check("the promotion");
   }
 }
 
 // PostgreSQL would end them too, but only after max_standby_streaming_delay, which may be never.
 void Promotion::end_conflicting_queries() {
-  const Patience brief = headway_.patience().at_most(kQueryTime);
+  const Deadline brief = progress_.deadline().at_most(kQueryTime);
   try {
-    if (!running_postmaster(site_.data).ready() || session_.read(brief).hold != Reading::Hold::readers)
-      return;
+    if (!running_postmaster(db_.data).ready() || session_.read(brief).hold != Reading::Hold::readers) return;
     session_.connection(brief).query(brief, R"(
       SELECT pg_terminate_backend(pid) FROM pg_stat_get_activity(NULL)
       WHERE backend_type = 'client backend' AND xact_start IS NOT NULL AND pid <> pg_backend_pid() AND pg_is_in_recovery())");
   } catch (const Failure&) {
-    headway_.patience().check("the promotion");
+    progress_.deadline().check("the promotion");
   }
 }
 
 void Promotion::check_fork(std::int64_t held) const {
-  const DataDirectory& data = site_.data;
+  const DataDirectory& data = db_.data;
   std::int64_t timeline = 0;
   for (const std::string& name : data.list("pg_wal")) {
     if (name.ends_with(".history")) timeline = timeline_of(name);
@@ -147,9 +146,9 @@ void Promotion::check_fork(std::int64_t held) const {
 }
 
 void Promotion::name_standbys() {
-  const Patience patience = headway_.one_step();
+  const Deadline deadline = progress_.one_step();
   commits_.arrange_for_promotion(
-      arrangement_, [&]() -> Connection& { return session_.connection(patience); }, patience);
+      arrangement_, [&]() -> Connection& { return session_.connection(deadline); }, deadline);
 }
 
 }  // namespace tanist::controller::postgresql

@@ -20,21 +20,21 @@ struct PromotionNotBegun : Failure {
 class Promotion {
  public:
   struct Parts {
-    Site& site;
+    LocalDatabase& db;
     LocalSession& session;
     SynchronousCommit& commits;
     Archive& archive;
   };
 
   // `last_reading` is of the server that runs now, if it has answered.
-  Promotion(const Parts& parts, const Arrangement& arrangement, const Headway& headway,
+  Promotion(const Parts& parts, const ReplicationConfig& replication, const ProgressDeadline& progress,
             std::optional<Reading> last_reading)
-      : site_(parts.site),
+      : db_(parts.db),
         session_(parts.session),
         commits_(parts.commits),
         archive_(parts.archive),
-        arrangement_(arrangement),
-        headway_(headway),
+        arrangement_(replication),
+        progress_(progress),
         last_reading_(std::move(last_reading)) {}
 
   void run();
@@ -49,12 +49,12 @@ class Promotion {
   void check_fork(std::int64_t held) const;
   void name_standbys();
 
-  Site& site_;
+  LocalDatabase& db_;
   LocalSession& session_;
   SynchronousCommit& commits_;
   Archive& archive_;
-  const Arrangement& arrangement_;
-  const Headway& headway_;
+  const ReplicationConfig& arrangement_;
+  const ProgressDeadline& progress_;
   std::optional<Reading> last_reading_;
 };
 

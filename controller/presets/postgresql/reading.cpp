@@ -63,19 +63,19 @@ std::optional<std::int64_t> lsn_unless_null(const std::string& text) {
 
 }  // namespace
 
-Connection& LocalSession::connection(const Patience& patience) {
-  const Postmaster postmaster = running_postmaster(site_.data);
+Connection& LocalSession::connection(const Deadline& deadline) {
+  const Postmaster postmaster = running_postmaster(db_.data);
   if (std::exchange(instance_, postmaster.instance) != postmaster.instance) kept_.close();
-  return kept_.get(local_login(site_.logins()), postmaster.socket, patience);
+  return kept_.get(local_login(db_.logins()), postmaster.socket, deadline);
 }
 
-Reading LocalSession::read(const Patience& patience) {
-  const Row row = connection(patience).row(patience, kReplicationQuery);
+Reading LocalSession::read(const Deadline& deadline) {
+  const Row row = connection(deadline).row(deadline, kReplicationQuery);
   Reading reading{.in_recovery = row.at(recovering) == "t",
                   .applied = parse_lsn(row.at(applied_lsn)),
                   .received = lsn_unless_null(row.at(received_lsn)),
                   .segment_size = to_number(row.at(segment_bytes)),
-                  .timelines = known_timelines(site_.data),
+                  .timelines = known_timelines(db_.data),
                   .startup = static_cast<pid_t>(to_number(row.at(startup_pid))),
                   .hold = hold_of(row),
                   .receiver = static_cast<pid_t>(to_number(row.at(receiver_pid))),
@@ -83,12 +83,12 @@ Reading LocalSession::read(const Patience& patience) {
                   .confirmed = lsn_unless_null(row.at(confirmed_lsn)),
                   .confirmers = absl::StrSplit(row.at(confirmer_names), ',', absl::SkipEmpty())};
   if (!reading.in_recovery) return reading;
-  const std::optional<std::int64_t> pinned = pinned_timeline(site_.data);
+  const std::optional<std::int64_t> pinned = pinned_timeline(db_.data);
   const auto is_beyond = [&](const Ancestry& known) { return pinned && known.tip().id > *pinned; };
   // One that is pinned for no reason would need a restart to follow the next active.
   const bool as_we_want = !pinned || is_beyond(reading.timelines.back());
   while (reading.timelines.size() > 1 && is_beyond(reading.timelines.back())) reading.timelines.pop_back();
-  if (as_we_want && row.at(receiver_slot) == slot_name(site_.node) &&
+  if (as_we_want && row.at(receiver_slot) == slot_name(db_.node) &&
       to_number(row.at(received_timeline)) == reading.timelines.back().tip().id) {
     reading.upstream =
         Endpoint{row.at(sender_host), static_cast<std::uint16_t>(to_number(row.at(sender_port)))};

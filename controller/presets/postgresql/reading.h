@@ -36,17 +36,17 @@ struct Reading {
 // One thread's way to the local server.
 class LocalSession {
  public:
-  explicit LocalSession(const Site& site) : site_(site) {}
+  explicit LocalSession(const LocalDatabase& db) : db_(db) {}
 
   // Connects again if it must.
-  Connection& connection(const Patience& patience);
+  Connection& connection(const Deadline& deadline);
   // Whether an earlier call gave up on an answer that has still not been taken.
   [[nodiscard]] bool waiting() const { return kept_.waiting() != nullptr; }
   void close() { kept_.close(); }
-  Reading read(const Patience& patience);
+  Reading read(const Deadline& deadline);
 
  private:
-  const Site& site_;
+  const LocalDatabase& db_;
   KeptConnection kept_;
   std::string instance_;
 };

@@ -39,68 +39,66 @@ constexpr std::string_view kStreaming = "PostgreSQL to stream";
 
 class Rejoining {
  public:
-  Rejoining(Site& site, Source& source, const Cloning& cloning, const Headway& headway)
-      : site_(site),
+  Rejoining(LocalDatabase& db, Source& source, const Cloning& cloning, const ProgressDeadline& progress)
+      : db_(db),
         source_(source),
         cloning_(cloning),
-        headway_(headway),
-        patience_(headway.patience()),
+        progress_(progress),
+        deadline_(progress.deadline()),
         theirs_(source.ancestry()),
-        session_(site) {}
+        session_(db) {}
 
   void run() {
-    const absl::Cleanup done = [this] { site_.set_activity(""); };
-    if (!site_.has_data()) {
-      clone(site_, source_, cloning_, patience_);
+    const absl::Cleanup done = [this] { db_.set_activity(""); };
+    if (!db_.has_data()) {
+      clone(db_, source_, cloning_, deadline_);
     } else if (is_on_twin_timeline()) {
       throw BeyondRepair("it was promoted onto the same timeline as the active, at the same place");
     }
-    const bool keeps_wal = site_.data.has("pg_replslot/" + slot_name(site_.node));
+    const bool keeps_wal = db_.data.has("pg_replslot/" + slot_name(db_.node));
     if (!runs_as_wanted()) restart();
-    patience_.until([this] { return advance(); }, kStreaming);
+    deadline_.until([this] { return advance(); }, kStreaming);
     if (streams_ && (!keeps_wal || rewound_)) keep_unarchived_wal();
   }
 
  private:
   // A timeline that the active never took would lead it astray, or keep it from starting.
   [[nodiscard]] std::optional<std::int64_t> wanted_pin() const {
-    return site_.data.has(history_file(source_.timeline + 1)) ? std::optional(source_.timeline)
-                                                              : std::nullopt;
+    return db_.data.has(history_file(source_.timeline + 1)) ? std::optional(source_.timeline) : std::nullopt;
   }
 
   [[nodiscard]] bool runs_as_wanted() const {
-    const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
+    const std::optional<Postmaster> postmaster = find_postmaster(db_.data);
     if (!postmaster || postmaster->status == "stopping") return false;
-    if (role_by_files(*postmaster, site_.data) == ServiceRole::active)
-      throw Failure("PostgreSQL is a primary");
-    const std::optional<std::int64_t> pinned = pinned_timeline(site_.data);
+    if (role_by_files(*postmaster, db_.data) == ServiceRole::active) throw Failure("PostgreSQL is a primary");
+    const std::optional<std::int64_t> pinned = pinned_timeline(db_.data);
     return !pinned || pinned == wanted_pin();
   }
 
   [[nodiscard]] bool has_diverged() const {
-    const WalEnd end = find_wal_end(site_, patience_);
+    const WalEnd end = find_wal_end(db_, deadline_);
     return end.lsn > theirs_.leaves(end.ancestry.tip());
   }
 
   // Neither streaming nor pg_rewind can tell such timelines apart. Their first records differ in their times.
   [[nodiscard]] bool is_on_twin_timeline() const {
-    const Ancestry own = known_timelines(site_.data).back();
+    const Ancestry own = known_timelines(db_.data).back();
     const std::int64_t begin = own.tip().begin;
     if (own.tip().id == 1 || theirs_.leaves(own.tip()) < begin + kFirstRecordBytes) return false;
     const std::string file = "pg_wal/" + own.segment_name(begin, source_.segment_size);
     const std::int64_t offset = begin % source_.segment_size;
     const auto ours = [&] {
       std::string bytes(kFirstRecordBytes, '\0');
-      std::ifstream segment(site_.data.path / file, std::ios::binary);
+      std::ifstream segment(db_.data.path / file, std::ios::binary);
       return segment.seekg(offset).read(bytes.data(), kFirstRecordBytes) ? to_hex(bytes) : "";
     };
     if (ours().empty()) return false;
     const std::string theirs = source_.connection.value(
-        patience_.at_most(kInquiryTime), "SELECT encode(pg_read_binary_file($1, $2, $3, true), 'hex')",
+        deadline_.at_most(kInquiryTime), "SELECT encode(pg_read_binary_file($1, $2, $3, true), 'hex')",
         {file, std::to_string(offset), std::to_string(kFirstRecordBytes)});
     if (theirs.empty() || theirs == ours()) return false;
     // It may only have been about to receive that record.
-    const WalEnd end = find_wal_end(site_, patience_);
+    const WalEnd end = find_wal_end(db_, deadline_);
     const std::string held = ours();
     return end.ancestry.tip() == own.tip() && end.lsn >= begin + kFirstRecordBytes && !held.empty() &&
            held != theirs;
@@ -110,40 +108,40 @@ class Rejoining {
   void restart() {
     if (++starts_ > kMostStarts)
       throw Failure("PostgreSQL does not start, or does not stay up, and its log says why");
-    finish_shutdown(site_.data, headway_);
-    site_.data.remove(kRecoverySignal);
-    if (site_.journal.stage() != Journal::Stage::none || has_diverged()) {
+    finish_shutdown(db_.data, progress_);
+    db_.data.remove(kRecoverySignal);
+    if (db_.journal.stage() != Journal::Stage::none || has_diverged()) {
       if (std::exchange(rewound_, true)) throw Failure("its timeline still differs from the active's");
-      rewind(site_, source_, patience_);
+      rewind(db_, source_, deadline_);
     }
-    adopt_histories(site_.data, source_.histories);
-    point_at(site_, source_.address);
-    start_standby(site_, wanted_pin(), patience_);
+    adopt_histories(db_.data, source_.histories);
+    point_at(db_, source_.address);
+    start_standby(db_, wanted_pin(), deadline_);
     // A former primary starts with no upstream.
-    pointed_ = !site_.data.setting("primary_conninfo").empty();
+    pointed_ = !db_.data.setting("primary_conninfo").empty();
     checked_files_ = true;
     began_at_ = moved_at_ = now();
   }
 
   void point() {
-    if (!std::exchange(pointed_, true)) point_at(site_, source_.address);
+    if (!std::exchange(pointed_, true)) point_at(db_, source_.address);
   }
 
   // True once it streams, or there is nothing more that we can do.
   bool advance() {
-    const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
+    const std::optional<Postmaster> postmaster = find_postmaster(db_.data);
     if (!postmaster || postmaster->status == "stopping") {
       restart();
       return false;
     }
     std::optional<Reading> reading;
     try {
-      if (postmaster->ready()) reading = session_.read(patience_.at_most(kReadingTime));
+      if (postmaster->ready()) reading = session_.read(deadline_.at_most(kReadingTime));
     } catch (const LoginRefused&) {
       advance_unanswered();
       throw;
     } catch (const Failure&) {
-      patience_.check(kStreaming);
+      deadline_.check(kStreaming);
     }
     return reading ? advance_by(*reading) : advance_unanswered();
   }
@@ -161,7 +159,7 @@ class Rejoining {
     if (std::exchange(applied_, reading.applied) != applied_) moved_at_ = now();
 
     const std::int64_t fork =
-        theirs_.leaves(timeline_at(site_.data, reading.timelines, applied_, reading.segment_size).tip());
+        theirs_.leaves(timeline_at(db_.data, reading.timelines, applied_, reading.segment_size).tip());
     if (applied_ > fork || is_misled(reading)) {
       restart();
     } else if (!pointed_) {
@@ -186,13 +184,13 @@ class Rejoining {
   // A standby asks for more WAL only when it has replayed what it has.
   void await_replay(const Reading& reading) {
     if (now() >= moved_at_ + kStreamingTime) {
-      site_.set_activity(fmt::format("will stream once it has replayed what it has, which {}",
-                                     reading.hold == Reading::Hold::readers  ? "queries hold up"
-                                     : reading.hold == Reading::Hold::paused ? "is paused"
-                                                                             : "is delayed"));
+      db_.set_activity(fmt::format("will stream once it has replayed what it has, which {}",
+                                   reading.hold == Reading::Hold::readers  ? "queries hold up"
+                                   : reading.hold == Reading::Hold::paused ? "is paused"
+                                                                           : "is delayed"));
     }
     const Duration pause = std::min((now() - moved_at_) / 4, kHeldReplayPause);
-    patience_.within(pause, [] { return false; }, kStreaming);
+    deadline_.within(pause, [] { return false; }, kStreaming);
     held_at_ = now();
   }
 
@@ -209,26 +207,26 @@ class Rejoining {
     // Between attempts it would sleep for wal_retrieve_retry_interval. Each nudge waits longer than the last.
     if (reading.hold != Reading::Hold::awaits_wal || now() < nudge_at_) return;
     nudge_at_ = now() + std::max(kNudgeInterval, (now() - std::max(began_at_, held_at_)) / 2);
-    signal_process(site_.data, reading.startup, SIGHUP);
+    signal_process(db_.data, reading.startup, SIGHUP);
   }
 
   void keep_unarchived_wal() {
     try {
-      Connection& standby = session_.connection(patience_.at_most(kInquiryTime));
-      create_slot(standby, site_.node, patience_);
+      Connection& standby = session_.connection(deadline_.at_most(kInquiryTime));
+      create_slot(standby, db_.node, deadline_);
       // The source's connection may have timed out during a clone.
-      Connection primary(remote_login(site_.logins()), source_.address, patience_.at_most(kInquiryTime));
-      fetch_unarchived(site_, standby, primary, patience_);
+      Connection primary(remote_login(db_.logins()), source_.address, deadline_.at_most(kInquiryTime));
+      fetch_unarchived(db_, standby, primary, deadline_);
     } catch (const Failure& failure) {
       log::warn("This node may lack WAL that {} has yet to archive: {}.", source_.node, failure.what());
     }
   }
 
-  Site& site_;
+  LocalDatabase& db_;
   Source& source_;
   const Cloning& cloning_;
-  const Headway& headway_;
-  const Patience& patience_;
+  const ProgressDeadline& progress_;
+  const Deadline& deadline_;
   Ancestry theirs_;
   LocalSession session_;
   Instant began_at_ = now();
@@ -245,44 +243,43 @@ class Rejoining {
 
 }  // namespace
 
-void rejoin(Site& site, const Task& follow, const Headway& headway) {
-  const Patience& patience = headway.patience();
-  const Patience brief = patience.at_most(kInquiryTime);
-  Source source = ask_source(site, follow.active_node, follow.active_address, brief);
-  if (site.has_data() && site.data.control().system != source.system) {
-    throw Failure(fmt::format(
-        "{} has system identifier {} and {} has {}, so they are different databases; "
-        "`tanist reinit {} --yes` replaces this one",
-        site.settings.data_dir, site.data.control().system, source.node, source.system, site.node));
+void rejoin(LocalDatabase& db, const Task& follow, const ProgressDeadline& progress) {
+  const Deadline& deadline = progress.deadline();
+  const Deadline brief = deadline.at_most(kInquiryTime);
+  Source source = ask_source(db, follow.active_node, follow.active_address, brief);
+  if (db.has_data() && db.data.control().system != source.system) {
+    throw Failure(
+        fmt::format("{} has system identifier {} and {} has {}, so they are different databases; "
+                    "`tanist reinit {} --yes` replaces this one",
+                    db.settings.data_dir, db.data.control().system, source.node, source.system, db.node));
   }
-  create_slot(source.connection, site.node, brief);
-  const auto charge = site.take_charge(patience);
+  create_slot(source.connection, db.node, brief);
+  const auto data_dir_lock = db.lock_data_dir(deadline);
   try {
-    return Rejoining(site, source, follow.cloning, headway).run();
+    return Rejoining(db, source, follow.cloning, progress).run();
   } catch (const BeyondRepair& damage) {
-    if (!site.settings.reclone) {
+    if (!db.settings.reclone) {
       throw Failure(fmt::format(
           "the data directory must be cloned again: {}; run `tanist reinit {} --yes`, or set service.reclone",
-          damage.what(), site.node));
+          damage.what(), db.node));
     }
     // This fails unless the source is still a primary.
-    source.connection.query(patience.at_most(kInquiryTime), "SELECT pg_current_wal_lsn()");
+    source.connection.query(deadline.at_most(kInquiryTime), "SELECT pg_current_wal_lsn()");
     log::warn("Replacing the data directory, as service.reclone allows: {}.", damage.what());
   }
-  discard(site, source, headway);
-  Rejoining(site, source, follow.cloning, headway).run();
+  discard(db, source, progress);
+  Rejoining(db, source, follow.cloning, progress).run();
 }
 
-void revive(Site& site, const Headway& headway) {
-  const Patience& patience = headway.patience();
-  const auto charge = site.take_charge(patience);
-  const std::optional<Postmaster> earlier = find_postmaster(site.data);
+void revive(LocalDatabase& db, const ProgressDeadline& progress) {
+  const Deadline& deadline = progress.deadline();
+  const auto data_dir_lock = db.lock_data_dir(deadline);
+  const std::optional<Postmaster> earlier = find_postmaster(db.data);
   if (!earlier || earlier->status == "stopping") {
-    finish_shutdown(site.data, headway);
-    start_standby_on_own_timeline(site, patience);
+    finish_shutdown(db.data, progress);
+    start_standby_on_own_timeline(db, deadline);
   }
-  patience.within(
-      kStreamingTime, [&] { return running_postmaster(site.data).ready(); }, "PostgreSQL to start");
+  deadline.within(kStreamingTime, [&] { return running_postmaster(db.data).ready(); }, "PostgreSQL to start");
 }
 
 }  // namespace tanist::controller::postgresql

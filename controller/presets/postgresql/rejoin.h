@@ -8,8 +8,8 @@
 namespace tanist::controller::postgresql {
 
 // Does whatever it takes for the server to stream from the task's active: clone, rewind, start, repoint.
-void rejoin(Site& site, const Task& follow, const Headway& headway);
+void rejoin(LocalDatabase& db, const Task& follow, const ProgressDeadline& progress);
 // Starts the server as a standby of whichever upstream it had.
-void revive(Site& site, const Headway& headway);
+void revive(LocalDatabase& db, const ProgressDeadline& progress);
 
 }  // namespace tanist::controller::postgresql

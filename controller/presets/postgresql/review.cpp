@@ -49,12 +49,12 @@ struct Setting {
 
 class Reviewer {
  public:
-  Reviewer(const Site& site, Connection& server, const Reading& reading, const Patience& patience)
-      : site_(site), server_(server), reading_(reading), patience_(patience) {}
+  Reviewer(const LocalDatabase& db, Connection& server, const Reading& reading, const Deadline& deadline)
+      : db_(db), server_(server), reading_(reading), deadline_(deadline) {}
 
   Review conclude(const Postmaster& postmaster) && {
     // First, since it also flags what a reload would.
-    const std::vector<Row> lines = server_.query(patience_, R"(
+    const std::vector<Row> lines = server_.query(deadline_, R"(
       SELECT lower(name), setting, error, sourcefile, sourceline FROM pg_file_settings ORDER BY seqno)");
     read_settings();
     for (const Row& line : lines) read_line(line);
@@ -67,8 +67,8 @@ class Reviewer {
             .native()
             .ends_with(" (deleted)"))
       pend("server_version");
-    setup_.application_name = slot_name(site_.node);
-    setup_.wal_dir = std::filesystem::read_symlink(site_.data.path / "pg_wal", unknown);
+    setup_.application_name = slot_name(db_.node);
+    setup_.wal_dir = std::filesystem::read_symlink(db_.data.path / "pg_wal", unknown);
     std::ranges::sort(setup_.pending_restart);
     return std::move(review_);
   }
@@ -76,7 +76,7 @@ class Reviewer {
  private:
   void read_settings() {
     constexpr std::size_t kDigestBytes = 3;
-    for (const Row& row : server_.query(patience_, kSettingsQuery)) {
+    for (const Row& row : server_.query(deadline_, kSettingsQuery)) {
       const std::string& name = row.at(0);
       settings_[name] = {row.at(1), row.at(2), row.at(3) == "t", row.at(4) == "t"};
       if ((row.at(5) != "t" && name != "server_version") || setup_.settings.size() > kLargestSettingsText)
@@ -117,7 +117,7 @@ class Reviewer {
       if (wanted != running) pend(name);
     }
     if (reading_.hold != Reading::Hold::paused) return;
-    const std::map<std::string, std::string> printed = control_data(site_, patience_);
+    const std::map<std::string, std::string> printed = control_data(db_, deadline_);
     for (const auto& [name, label] : kLimits) {
       if (to_number(settings_.at(name).value) < to_number(printed.at(label)))
         review_.stranded = fmt::format("the primary has raised {} to {}", name, printed.at(label));
@@ -135,7 +135,7 @@ class Reviewer {
   void judge_durability() {
     setup_.own_standby_names = !written_[kStandbyNames].empty();
     // This session has its own value, so the defaults are read from the files and the catalog.
-    std::vector<Row> defaults = server_.query(patience_, R"(
+    std::vector<Row> defaults = server_.query(deadline_, R"(
       SELECT substr(entry, strpos(entry, '=') + 1), 'for a role or a database'
       FROM pg_db_role_setting, unnest(setconfig) AS entry WHERE starts_with(entry, 'synchronous_commit='))");
     if (written_.contains("synchronous_commit"))
@@ -143,7 +143,7 @@ class Reviewer {
     for (const Row& commit : defaults) {
       if (std::ranges::count(kCommitsThatAwaitAFlush, absl::AsciiStrToLower(commit.at(0))) > 0) continue;
       setup_.commits_never_wait = true;
-      if (site_.settings.synchronous == config::Synchronous::never) continue;
+      if (db_.settings.synchronous == config::Synchronous::never) continue;
       notify("commits_never_wait",
              fmt::format(
                  "With synchronous_commit = {} {}, commits do not wait until a standby has flushed them.",
@@ -156,7 +156,7 @@ class Reviewer {
              "cures that.");
     review_.archive_mode = settings_.at("archive_mode").value;
     if (reading_.in_recovery || review_.archive_mode == "off") return;
-    for (const Row& failed : server_.query(patience_, R"(
+    for (const Row& failed : server_.query(deadline_, R"(
       SELECT last_failed_wal FROM pg_stat_archiver
       WHERE last_failed_time > coalesce(last_archived_time, '-infinity')
             AND last_failed_wal || '.ready' IN (SELECT name FROM pg_ls_archive_statusdir()))")) {
@@ -170,7 +170,7 @@ class Reviewer {
     std::vector<std::string> tied;
     std::vector<std::string> unready;
     // Older versions lack the last two columns.
-    for (const Row& slot : server_.query(patience_, R"(
+    for (const Row& slot : server_.query(deadline_, R"(
       SELECT slot_name, slot_type = 'logical', active, temporary, pg_size_pretty(greatest($2 - restart_lsn, 0)),
              to_jsonb(slot) ->> 'failover', to_jsonb(slot) ->> 'synced'
       FROM pg_replication_slots AS slot WHERE NOT starts_with(slot_name, $1) ORDER BY 1)",
@@ -213,10 +213,10 @@ class Reviewer {
     if (!names.empty()) notify(code, fmt::format(fmt::runtime(text), absl::StrJoin(names, ", ")));
   }
 
-  const Site& site_;
+  const LocalDatabase& db_;
   Connection& server_;
   const Reading& reading_;
-  const Patience& patience_;
+  const Deadline& deadline_;
   std::map<std::string, Setting> settings_;
   std::map<std::string, std::string> written_;  // The last value in the files, but for our own standby names.
   Review review_;
@@ -225,9 +225,9 @@ class Reviewer {
 
 }  // namespace
 
-Review review_server(const Site& site, const Postmaster& postmaster, Connection& server,
-                     const Reading& reading, const Patience& patience) {
-  return Reviewer(site, server, reading, patience).conclude(postmaster);
+Review review_server(const LocalDatabase& db, const Postmaster& postmaster, Connection& server,
+                     const Reading& reading, const Deadline& deadline) {
+  return Reviewer(db, server, reading, deadline).conclude(postmaster);
 }
 
 }  // namespace tanist::controller::postgresql

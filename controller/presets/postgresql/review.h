@@ -17,7 +17,7 @@ struct Review {
   std::string stranded;         // As in Observation.
 };
 
-Review review_server(const Site& site, const Postmaster& postmaster, Connection& server,
-                     const Reading& reading, const Patience& patience);
+Review review_server(const LocalDatabase& db, const Postmaster& postmaster, Connection& server,
+                     const Reading& reading, const Deadline& deadline);
 
 }  // namespace tanist::controller::postgresql

@@ -15,27 +15,27 @@ namespace tanist::controller::postgresql {
 namespace {
 
 // Ask before finish_recovery, which runs with wal_log_hints and so hides from pg_rewind that they were off.
-bool logged_its_hints(const Site& site, const Patience& patience) {
-  const std::map<std::string, std::string> printed = control_data(site, patience);
+bool logged_its_hints(const LocalDatabase& db, const Deadline& deadline) {
+  const std::map<std::string, std::string> printed = control_data(db, deadline);
   return printed.at("wal_log_hints setting") == "on" || printed.at("Data page checksum version") != "0";
 }
 
-void run_pg_rewind(Site& site, Source& source, Activity& activity, const Patience& patience) {
+void run_pg_rewind(LocalDatabase& db, Source& source, Activity& activity, const Deadline& deadline) {
   bool wrote = false;
   Invocation rewinding = program(
-      site, "pg_rewind",
-      {"--target-pgdata", site.settings.data_dir, "--no-ensure-shutdown", "--progress", "--source-server"});
-  rewinding.command.argv.push_back(connect_by(rewinding, remote_login(site.logins()), source.address));
+      db, "pg_rewind",
+      {"--target-pgdata", db.settings.data_dir, "--no-ensure-shutdown", "--progress", "--source-server"});
+  rewinding.command.argv.push_back(connect_by(rewinding, remote_login(db.logins()), source.address));
   rewinding.on_line = [&](const std::string& line) {
     wrote |= absl::StrContains(line, "need to copy");
     activity.hear(line);
   };
-  site.journal.note(Journal::Stage::writing);
+  db.journal.note(Journal::Stage::writing);
   try {
-    run(site, rewinding, patience);
+    run(db, rewinding, deadline);
   } catch (const ProgramFailure& failure) {
-    if (!wrote) site.journal.note(Journal::Stage::prepared);
-    source.connection.query(patience, "SELECT");  // With the source gone, the fault may be its own.
+    if (!wrote) db.journal.note(Journal::Stage::prepared);
+    source.connection.query(deadline, "SELECT");  // With the source gone, the fault may be its own.
     throw BeyondRepair(failure.what());
   }
   if (!wrote) throw BeyondRepair("pg_rewind cannot tell its timeline from the active's");
@@ -43,32 +43,32 @@ void run_pg_rewind(Site& site, Source& source, Activity& activity, const Patienc
 
 }  // namespace
 
-void rewind(Site& site, Source& source, const Patience& patience) {
-  if (site.journal.stage() == Journal::Stage::writing) throw BeyondRepair("its rewind was interrupted");
-  if (!logged_its_hints(site, patience)) {
+void rewind(LocalDatabase& db, Source& source, const Deadline& deadline) {
+  if (db.journal.stage() == Journal::Stage::writing) throw BeyondRepair("its rewind was interrupted");
+  if (!logged_its_hints(db, deadline)) {
     throw BeyondRepair("it has writes that the active lacks, made with neither wal_log_hints nor checksums");
   }
-  Activity activity(site, "is being rewound to follow " + source.node);
+  Activity activity(db, "is being rewound to follow " + source.node);
   // pg_rewind takes each side's timeline from its last checkpoint, which a promotion does not write.
-  if (to_number(source.connection.value(patience, "SELECT timeline_id FROM pg_control_checkpoint()")) !=
+  if (to_number(source.connection.value(deadline, "SELECT timeline_id FROM pg_control_checkpoint()")) !=
       source.timeline) {
-    source.connection.query(patience, "CHECKPOINT");
+    source.connection.query(deadline, "CHECKPOINT");
   }
-  if (site.journal.stage() == Journal::Stage::none) save_diverged_wal(site, source.ancestry(), patience);
-  site.journal.note(Journal::Stage::prepared);
-  if (site.data.control().state != Control::State::shut_down) finish_recovery(site, patience);
+  if (db.journal.stage() == Journal::Stage::none) save_diverged_wal(db, source.ancestry(), deadline);
+  db.journal.note(Journal::Stage::prepared);
+  if (db.data.control().state != Control::State::shut_down) finish_recovery(db, deadline);
 
-  const OwnFiles own(site.data);
+  const OwnFiles own(db.data);
   try {
     own.clear_the_way();
-    run_pg_rewind(site, source, activity, patience);
+    run_pg_rewind(db, source, activity, deadline);
   } catch (const std::exception&) {
     own.put_back();
     throw;
   }
   own.put_back();
-  site.data.write(kStandbySignal, "");
-  site.journal.note(Journal::Stage::none);
+  db.data.write(kStandbySignal, "");
+  db.journal.note(Journal::Stage::none);
   log::info("The data directory is rewound to follow {}.", source.node);
 }
 

@@ -11,6 +11,6 @@ struct BeyondRepair : Failure {
 
 // Undoes what a stopped server has that the source lacks, once that is saved aside. The node keeps its own
 // configuration. The caller is in charge of the site.
-void rewind(Site& site, Source& source, const Patience& patience);
+void rewind(LocalDatabase& db, Source& source, const Deadline& deadline);
 
 }  // namespace tanist::controller::postgresql

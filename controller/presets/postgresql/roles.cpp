@@ -27,20 +27,20 @@ void warn_once(std::string& last, const std::string& text) {
 
 }  // namespace
 
-Observer::Sight Roles::look(const Patience& patience) {
-  Observer::Sight sight = observer_.look(patience);
-  if (sight.postmaster != 0) renew_credentials();
-  return sight;
+Observer::Result Roles::look(const Deadline& deadline) {
+  Observer::Result seen_by_look = observer_.look(deadline);
+  if (seen_by_look.postmaster != 0) renew_credentials();
+  return seen_by_look;
 }
 
 // A standby that streams is not told to follow again, and would find out only when its link next breaks.
 void Roles::renew_credentials() {
-  const Credentials credentials = replication_login(site_.logins());
+  const Credentials credentials = replication_login(db_.logins());
   if (upstream_login_ == credentials) return;
-  const auto charge = site_.try_to_take_charge();
-  if (!charge) return;
+  const auto data_dir_lock = db_.try_to_lock_data_dir();
+  if (!data_dir_lock) return;
   try {
-    renew_upstream_login(site_);
+    renew_upstream_login(db_);
     upstream_login_ = credentials;
     login_warning_.clear();
   } catch (const std::runtime_error& failure) {
@@ -48,45 +48,45 @@ void Roles::renew_credentials() {
   }
 }
 
-void Roles::promote(const Arrangement& arrangement, const Headway& headway) {
-  const auto charge = site_.take_charge(headway.one_step());
-  Promotion({site_, session_, commits_, archive_}, arrangement, headway, observer_.reading()).run();
+void Roles::promote(const ReplicationConfig& replication, const ProgressDeadline& progress) {
+  const auto data_dir_lock = db_.lock_data_dir(progress.one_step());
+  Promotion({db_, session_, commits_, archive_}, replication, progress, observer_.reading()).run();
 }
 
-void Roles::prepare(const Headway& headway) {
+void Roles::prepare(const ProgressDeadline& progress) {
   prepared_at_ = 0;
   observer_.doubt_review();
-  const Postmaster postmaster = running_postmaster(site_.data);
-  if (postmaster.ready()) write_checkpoint(headway);
-  const Patience patience = headway.one_step();
-  configured(site_, "port", patience);
+  const Postmaster postmaster = running_postmaster(db_.data);
+  if (postmaster.ready()) write_checkpoint(progress);
+  const Deadline deadline = progress.one_step();
+  configured(db_, "port", deadline);
   if (!postmaster.ready()) return;
-  for (const Row& rule : session_.connection(patience).query(
-           patience, "SELECT line_number, error FROM pg_hba_file_rules WHERE error IS NOT NULL"))
+  for (const Row& rule : session_.connection(deadline).query(
+           deadline, "SELECT line_number, error FROM pg_hba_file_rules WHERE error IS NOT NULL"))
     throw Failure(
         fmt::format("line {} of pg_hba.conf would keep it from starting: {}", rule.at(0), rule.at(1)));
 }
 
 // What this checkpoint writes, the shutdown's need not.
-void Roles::write_checkpoint(const Headway& headway) {
-  Connection& server = session_.connection(headway.one_step());
+void Roles::write_checkpoint(const ProgressDeadline& progress) {
+  Connection& server = session_.connection(progress.one_step());
   server.send("CHECKPOINT");
   const Instant give_up_at = now() + kLongestCheckpointWait;
   const auto over = [&] { return server.has_answer() || now() >= give_up_at; };
-  headway.wait(
-      over, [&] { return find_process(running_postmaster(site_.data), "checkpointer"); }, "a checkpoint");
+  progress.wait(
+      over, [&] { return find_process(running_postmaster(db_.data), "checkpointer"); }, "a checkpoint");
   if (server.has_answer()) {
-    server.receive(headway.one_step());
-    prepared_at_ = site_.data.control().checkpoint;
+    server.receive(progress.one_step());
+    prepared_at_ = db_.data.control().checkpoint;
   } else {
     session_.close();
   }
 }
 
-std::vector<pid_t> Roles::senders_not_worth_waiting_for(const Patience& patience) {
+std::vector<pid_t> Roles::senders_not_worth_waiting_for(const Deadline& deadline) {
   std::vector<pid_t> senders;
   try {
-    const Patience brief = patience.at_most(kSendersQueryTime);
+    const Deadline brief = deadline.at_most(kSendersQueryTime);
     for (const Row& sender : session_.connection(brief).query(brief, R"(
       SELECT pid FROM pg_stat_get_wal_senders() JOIN pg_stat_get_activity(NULL) USING (pid)
       WHERE datid IS NOT NULL OR flush_lsn IS NULL OR flush_lsn <= $1)",
@@ -94,65 +94,64 @@ std::vector<pid_t> Roles::senders_not_worth_waiting_for(const Patience& patience
       senders.push_back(static_cast<pid_t>(to_number(sender.at(0))));
     }
   } catch (const Failure&) {
-    patience.check("the WAL senders");
+    deadline.check("the WAL senders");
   }
   return senders;
 }
 
-void Roles::drain(const Headway& headway) {
-  const Headway hurried = headway.with_limit(std::min(headway.limit(), kLongestStuckDrain));
-  if (shut_down(site_.data, senders_not_worth_waiting_for(headway.patience()), hurried) &&
-      !is_resumable(site_))
+void Roles::drain(const ProgressDeadline& progress) {
+  const ProgressDeadline hurried = progress.with_limit(std::min(progress.limit(), kLongestStuckDrain));
+  if (shut_down(db_.data, senders_not_worth_waiting_for(progress.deadline()), hurried) && !is_resumable(db_))
     throw Failure("PostgreSQL crashed as it shut down");
-  observer_.read_final_position(headway.patience());
+  observer_.read_final_position(progress.deadline());
 }
 
-void Roles::stop(const Headway& headway) {
-  const auto charge = site_.take_charge(headway.one_step());
-  shut_down(site_.data, senders_not_worth_waiting_for(headway.patience()), headway);
+void Roles::stop(const ProgressDeadline& progress) {
+  const auto data_dir_lock = db_.lock_data_dir(progress.one_step());
+  shut_down(db_.data, senders_not_worth_waiting_for(progress.deadline()), progress);
 }
 
-void Roles::discard(const Task& task, const Headway& headway) {
-  Source source = ask_source(site_, task.active_node, task.active_address, headway.one_step());
-  const auto charge = site_.take_charge(headway.one_step());
-  const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
-  if (postmaster && role_by_files(*postmaster, site_.data) == ServiceRole::active)
+void Roles::discard(const Task& task, const ProgressDeadline& progress) {
+  Source source = ask_source(db_, task.active_node, task.active_address, progress.one_step());
+  const auto data_dir_lock = db_.lock_data_dir(progress.one_step());
+  const std::optional<Postmaster> postmaster = find_postmaster(db_.data);
+  if (postmaster && role_by_files(*postmaster, db_.data) == ServiceRole::active)
     throw Failure("PostgreSQL is a primary");
-  postgresql::discard(site_, source, headway);
+  postgresql::discard(db_, source, progress);
 }
 
-void Roles::demote(const Patience& patience) {
-  const std::optional<Postmaster> postmaster = find_postmaster(site_.data);
-  if (!postmaster || !has_shut_down(*postmaster, site_.data)) stop_server_now(site_.data, patience);
+void Roles::demote(const Deadline& deadline) {
+  const std::optional<Postmaster> postmaster = find_postmaster(db_.data);
+  if (!postmaster || !has_shut_down(*postmaster, db_.data)) stop_server_now(db_.data, deadline);
   // For whoever starts it by hand. We see to it again before we start it, so a full disk is no failure.
-  if (site_.data.has("PG_VERSION")) ::mknod((site_.data.path / kStandbySignal).c_str(), 0600, 0);
+  if (db_.data.has("PG_VERSION")) ::mknod((db_.data.path / kStandbySignal).c_str(), 0600, 0);
 }
 
-void Roles::detach(const Patience& patience) {
-  const auto charge = site_.take_charge(patience);
-  point_at(site_, std::nullopt);
+void Roles::detach(const Deadline& deadline) {
+  const auto data_dir_lock = db_.lock_data_dir(deadline);
+  point_at(db_, std::nullopt);
 }
 
-void Roles::tend(const Arrangement& arrangement, const Patience& patience) {
-  Connection& server = session_.connection(patience);
-  const bool standby = server.value(patience, "SELECT pg_is_in_recovery()") == "t";
-  if (standby == arrangement.active)
+void Roles::configure_replication(const ReplicationConfig& replication, const Deadline& deadline) {
+  Connection& server = session_.connection(deadline);
+  const bool standby = server.value(deadline, "SELECT pg_is_in_recovery()") == "t";
+  if (standby == replication.active)
     throw Failure(standby ? "PostgreSQL is a standby" : "PostgreSQL is a primary");
-  const auto charge = site_.take_charge(patience);
+  const auto data_dir_lock = db_.lock_data_dir(deadline);
   // Commits may be waiting for the one, and must not keep the other from being done.
   std::exception_ptr unconfirmed;
   try {
-    if (arrangement.active) commits_.arrange(server, arrangement, patience);
+    if (replication.active) commits_.arrange(server, replication, deadline);
   } catch (const Failure&) {
     unconfirmed = std::current_exception();
   }
-  if (standby && site_.data.configure(standby_names_until_promotion(site_))) reload_settings(site_.data);
-  if (server.usable()) tend_slots_and_archive(server, arrangement, patience);
+  if (standby && db_.data.configure(standby_names_until_promotion(db_))) reload_settings(db_.data);
+  if (server.usable()) keep_slots_and_archive(server, replication, deadline);
   if (unconfirmed) std::rethrow_exception(unconfirmed);
 }
 
-void Roles::tend_slots_and_archive(Connection& server, const Arrangement& arrangement,
-                                   const Patience& patience) {
+void Roles::keep_slots_and_archive(Connection& server, const ReplicationConfig& replication,
+                                   const Deadline& deadline) {
   std::string warning;
   const auto attempt = [&](const char* what, const std::function<void()>& step) {
     try {
@@ -163,18 +162,17 @@ void Roles::tend_slots_and_archive(Connection& server, const Arrangement& arrang
     }
   };
   attempt("A replication slot", [&] {
-    keep_slots(site_, server, arrangement, std::exchange(control_at_tending_, site_.data.control()),
-               patience);
+    keep_slots(db_, server, replication, std::exchange(earlier_control_, db_.data.control()), deadline);
   });
-  attempt("A logical slot", [&] { arrange_failover_slots(site_, server, arrangement, patience); });
+  attempt("A logical slot", [&] { arrange_failover_slots(db_, server, replication, deadline); });
   if (observer_.review() && observer_.review()->archive_mode != "off") {
     attempt("The archive's queue", [&] {
-      const Reading reading = session_.read(patience);
-      const Ancestry& own = timeline_at(site_.data, reading.timelines, reading.applied, reading.segment_size);
-      archive_.tend(server, own, reading.segment_size, arrangement, patience);
+      const Reading reading = session_.read(deadline);
+      const Ancestry& own = timeline_at(db_.data, reading.timelines, reading.applied, reading.segment_size);
+      archive_.configure_replication(server, own, reading.segment_size, replication, deadline);
     });
   }
-  warn_once(tending_warning_, warning);
+  warn_once(replication_warning_, warning);
 }
 
 }  // namespace tanist::controller::postgresql

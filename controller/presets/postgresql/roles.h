@@ -13,35 +13,36 @@ namespace tanist::controller::postgresql {
 // The looks, and the tasks that the guard waits for. They all run on one worker, and throw when they fail.
 class Roles {
  public:
-  explicit Roles(Site& site) : site_(site) {}
+  explicit Roles(LocalDatabase& db) : db_(db) {}
 
-  Observer::Sight look(const Patience& patience);
-  void promote(const Arrangement& arrangement, const Headway& headway);
+  Observer::Result look(const Deadline& deadline);
+  void promote(const ReplicationConfig& replication, const ProgressDeadline& progress);
   // Also fails if the server's settings would keep it from starting again.
-  void prepare(const Headway& headway);
-  void drain(const Headway& headway);
-  void stop(const Headway& headway);
-  void discard(const Task& task, const Headway& headway);
-  void demote(const Patience& patience);
-  void detach(const Patience& patience);
-  void tend(const Arrangement& arrangement, const Patience& patience);
+  void prepare(const ProgressDeadline& progress);
+  void drain(const ProgressDeadline& progress);
+  void stop(const ProgressDeadline& progress);
+  void discard(const Task& task, const ProgressDeadline& progress);
+  void demote(const Deadline& deadline);
+  void detach(const Deadline& deadline);
+  void configure_replication(const ReplicationConfig& replication, const Deadline& deadline);
 
  private:
   void renew_credentials();
-  void write_checkpoint(const Headway& headway);
-  std::vector<pid_t> senders_not_worth_waiting_for(const Patience& patience);
-  void tend_slots_and_archive(Connection& server, const Arrangement& arrangement, const Patience& patience);
+  void write_checkpoint(const ProgressDeadline& progress);
+  std::vector<pid_t> senders_not_worth_waiting_for(const Deadline& deadline);
+  void keep_slots_and_archive(Connection& server, const ReplicationConfig& replication,
+                              const Deadline& deadline);
 
-  Site& site_;
-  LocalSession session_{site_};
-  Archive archive_{site_};
-  Observer observer_{site_, session_, archive_};
-  SynchronousCommit commits_{site_};
+  LocalDatabase& db_;
+  LocalSession session_{db_};
+  Archive archive_{db_};
+  Observer observer_{db_, session_, archive_};
+  SynchronousCommit commits_{db_};
   std::int64_t prepared_at_ = 0;               // The checkpoint that a successor has had to pass.
   std::optional<Credentials> upstream_login_;  // What the WAL receiver was last given.
   std::string login_warning_;
-  Control control_at_tending_{};
-  std::string tending_warning_;
+  Control earlier_control_{};
+  std::string replication_warning_;
 };
 
 }  // namespace tanist::controller::postgresql

@@ -62,12 +62,12 @@ Inventory wal_beyond(const DataDirectory& data, const Ancestry* active) {
 }
 
 // Of any other link than a tablespace's, only the link is ever deleted.
-Inventory whole_directory(const DataDirectory& data, const Patience& patience) {
+Inventory whole_directory(const DataDirectory& data, const Deadline& deadline) {
   Inventory all = wal_beyond(data, nullptr);
   all.folders.emplace_back("pg_wal/archive_status");
   const auto options = std::filesystem::directory_options::follow_directory_symlink;
   for (std::filesystem::recursive_directory_iterator entry(data.path, options), end; entry != end; ++entry) {
-    patience.check(kTheCopy);
+    deadline.check(kTheCopy);
     const std::filesystem::path name = entry->path().lexically_relative(data.path);
     const bool stray_link = entry->is_symlink() && name.parent_path() != "pg_tblspc";
     if (stray_link || name == "pg_wal" || name.filename() == "lost+found" || name == kPassfile ||
@@ -82,7 +82,7 @@ Inventory whole_directory(const DataDirectory& data, const Patience& patience) {
   return all;
 }
 
-// The work of Site::saver, which may outlast whoever waits for it.
+// The work of LocalDatabase::saver, which may outlast whoever waits for it.
 struct Salvage {
   [[nodiscard]] SavedData run() const {
     if (whole) {
@@ -112,7 +112,7 @@ struct Salvage {
           const std::string cause = std::generic_category().message(errno);
           copy.give_up(SavedData::Outcome::failed,
                        fmt::format("{} cannot be read: {}", name.native(), cause));
-        } else if (patience.cancelled()) {
+        } else if (deadline.cancelled()) {
           copy.give_up(SavedData::Outcome::failed, "it was cut short");
         } else {
           copy.write(std::string_view(chunk.data(), size));
@@ -137,26 +137,26 @@ struct Salvage {
   std::filesystem::path data_dir;
   Inventory diverged;
   std::optional<Inventory> whole;
-  Patience patience;
+  Deadline deadline;
   uid_t owner = ::geteuid();
   gid_t group = ::getegid();
 };
 
-void salvage(Site& site, const Ancestry& active, std::optional<Inventory> whole, const Patience& patience,
-             const std::function<void()>& on_progress) {
-  Salvage work{site.state_dir,   site.max_saved_bytes(),
-               site.data.path,   wal_beyond(site.data, &active),
-               std::move(whole), patience};
+void salvage(LocalDatabase& db, const Ancestry& active, std::optional<Inventory> whole,
+             const Deadline& deadline, const std::function<void()>& on_progress) {
+  Salvage work{db.state_dir,     db.max_saved_bytes(),
+               db.data.path,     wal_beyond(db.data, &active),
+               std::move(whole), deadline};
   if (!work.whole && work.diverged.files.empty()) return;
   const auto job =
       std::make_shared<std::packaged_task<SavedData()>>([work = std::move(work)] { return work.run(); });
   std::future<SavedData> outcome = job->get_future();
-  site.saver.run([job] { (*job)(); });
+  db.saver.run([job] { (*job)(); });
   const auto copied = [&] { return outcome.wait_for(0s) == std::future_status::ready; };
-  while (!patience.within(1s, copied, kTheCopy)) on_progress();
+  while (!deadline.within(1s, copied, kTheCopy)) on_progress();
 
   const SavedData saved = outcome.get();
-  site.set_saved(saved);
+  db.set_saved(saved);
   switch (saved.outcome) {
     case SavedData::Outcome::saved:
       return log::info("What is about to be discarded is saved in {} ({} bytes).", saved.path, saved.bytes);
@@ -169,13 +169,13 @@ void salvage(Site& site, const Ancestry& active, std::optional<Inventory> whole,
 
 }  // namespace
 
-void save_diverged_wal(Site& site, const Ancestry& active, const Patience& patience) {
-  salvage(site, active, std::nullopt, patience, [] {});
+void save_diverged_wal(LocalDatabase& db, const Ancestry& active, const Deadline& deadline) {
+  salvage(db, active, std::nullopt, deadline, [] {});
 }
 
-void save_data_directory(Site& site, const Ancestry& active, const Headway& headway) {
-  salvage(site, active, whole_directory(site.data, headway.patience()), headway.patience(),
-          [&] { headway.tell(); });
+void save_data_directory(LocalDatabase& db, const Ancestry& active, const ProgressDeadline& progress) {
+  salvage(db, active, whole_directory(db.data, progress.deadline()), progress.deadline(),
+          [&] { progress.tell(); });
 }
 
 }  // namespace tanist::controller::postgresql

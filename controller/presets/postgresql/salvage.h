@@ -9,8 +9,8 @@
 namespace tanist::controller::postgresql {
 
 // The segments with WAL that the active's timeline lacks.
-void save_diverged_wal(Site& site, const Ancestry& active, const Patience& patience);
+void save_diverged_wal(LocalDatabase& db, const Ancestry& active, const Deadline& deadline);
 // The whole directory if there is room for it, and otherwise those segments.
-void save_data_directory(Site& site, const Ancestry& active, const Headway& headway);
+void save_data_directory(LocalDatabase& db, const Ancestry& active, const ProgressDeadline& progress);
 
 }  // namespace tanist::controller::postgresql

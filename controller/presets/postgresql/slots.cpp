@@ -38,71 +38,71 @@ bool has_our_slots(const DataDirectory& data) {
                              [](const std::string& slot) { return slot.starts_with(kSlotPrefix); });
 }
 
-void create_slot(Connection& server, const std::string& node, const Patience& patience) {
-  server.query(patience, R"(
+void create_slot(Connection& server, const std::string& node, const Deadline& deadline) {
+  server.query(deadline, R"(
     SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
     WHERE slot_name = $1 AND wal_status = 'lost' AND NOT active)",
                {slot_name(node)});
-  server.query(patience, R"(
+  server.query(deadline, R"(
     SELECT pg_create_physical_replication_slot($1, true)
     WHERE NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1))",
                {slot_name(node)});
 }
 
-void keep_slots(const Site& site, Connection& server, const Arrangement& arrangement, const Control& earlier,
-                const Patience& patience) {
-  const Control latest = site.data.control();
-  std::vector<std::string> nodes(arrangement.keeps.size());
-  std::ranges::transform(arrangement.keeps, nodes.begin(), &Keep::node);
-  server.query(patience, R"(
+void keep_slots(const LocalDatabase& db, Connection& server, const ReplicationConfig& replication,
+                const Control& earlier, const Deadline& deadline) {
+  const Control latest = db.data.control();
+  std::vector<std::string> nodes(replication.retentions.size());
+  std::ranges::transform(replication.retentions, nodes.begin(), &WalRetention::node);
+  server.query(deadline, R"(
     SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
     WHERE starts_with(slot_name, $1) AND slot_name <> ALL (string_to_array($2, ',')) AND NOT active)",
                {kSlotPrefix, slot_names(nodes)});
-  for (const Keep& keep : arrangement.keeps) {
+  for (const WalRetention& retention : replication.retentions) {
     // A former primary's slots keep their standbys' last feedback, and pass it on to hold up vacuum for good.
-    server.query(patience, R"(
+    server.query(deadline, R"(
       SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots, pg_control_checkpoint()
       WHERE slot_name = $1 AND NOT active AND coalesce(xmin, catalog_xmin) IS NOT NULL AND pg_is_in_recovery()
             AND checkpoint_lsn - pg_lsn '0/0' < $2)",
-                 {slot_name(keep.node), std::to_string(keep.held)});
-    create_slot(server, keep.node, patience);
+                 {slot_name(retention.node), std::to_string(retention.held)});
+    create_slot(server, retention.node, deadline);
     // No further than the last checkpoint that the node has, from which a rewind would begin.
-    const Control& checkpoint = latest.checkpoint < keep.held ? latest : earlier;
-    if (checkpoint.checkpoint >= keep.held || checkpoint.timeline != latest.timeline) continue;
-    const bool for_archive = keep.node == site.node && arrangement.archived;
+    const Control& checkpoint = latest.checkpoint < retention.held ? latest : earlier;
+    if (checkpoint.checkpoint >= retention.held || checkpoint.timeline != latest.timeline) continue;
+    const bool for_archive = retention.node == db.node && replication.archived;
     const std::int64_t goal =
-        std::min(checkpoint.redo, for_archive ? arrangement.archived->offset : keep.held);
-    server.query(patience, R"(
+        std::min(checkpoint.redo, for_archive ? replication.archived->offset : retention.held);
+    server.query(deadline, R"(
       SELECT pg_replication_slot_advance(slot_name, $2) FROM pg_replication_slots
       WHERE slot_name = $1 AND NOT active AND restart_lsn < $2)",
-                 {slot_name(keep.node), format_lsn(goal)});
+                 {slot_name(retention.node), format_lsn(goal)});
   }
 }
 
-void arrange_failover_slots(const Site& site, Connection& server, const Arrangement& arrangement,
-                            const Patience& patience) {
-  if (site.data.major_version() < kFirstVersionWithFailoverSlots) return;
-  const bool wanted = !arrangement.failover_slots.empty();
+void arrange_failover_slots(const LocalDatabase& db, Connection& server, const ReplicationConfig& replication,
+                            const Deadline& deadline) {
+  if (db.data.major_version() < kFirstVersionWithFailoverSlots) return;
+  const bool wanted = !replication.failover_slots.empty();
   std::vector<std::string> successors;
-  for (const Keep& keep : arrangement.keeps) {
-    if (wanted && arrangement.active && keep.successor) successors.push_back(keep.node);
+  for (const WalRetention& retention : replication.retentions) {
+    if (wanted && replication.active && retention.successor) successors.push_back(retention.node);
   }
   DataDirectory::Settings settings;
-  const bool ours = site.data.setting(kHoldConsumersFor).starts_with(kSlotPrefix) ||
-                    server.value(patience, "SELECT current_setting($1)", {kHoldConsumersFor}).empty();
+  const bool ours = db.data.setting(kHoldConsumersFor).starts_with(kSlotPrefix) ||
+                    server.value(deadline, "SELECT current_setting($1)", {kHoldConsumersFor}).empty();
   if (ours)
     settings[kHoldConsumersFor] = successors.empty() ? std::nullopt : std::optional(slot_names(successors));
-  if (wanted && !arrangement.active) {
+  if (wanted && !replication.active) {
     // What is left from its time as the primary would keep the copy of the same name from being made.
-    for (const Row& slot : server.query(patience, R"(
+    for (const Row& slot : server.query(deadline, R"(
       SELECT slot_name, pg_drop_replication_slot(slot_name) FROM pg_replication_slots
       WHERE failover AND NOT synced AND NOT active AND slot_name = ANY (string_to_array($1, ',')) AND pg_is_in_recovery())",
-                                        {absl::StrJoin(arrangement.failover_slots, ",")})) {
+                                        {absl::StrJoin(replication.failover_slots, ",")})) {
       log::info("The logical slot {} is now on the active, and will be copied from there.", slot.at(0));
     }
     settings.insert({{"sync_replication_slots", "on"}, {"hot_standby_feedback", "on"}});
   }
-  if (site.data.configure(settings)) reload_settings(site.data);
+  if (db.data.configure(settings)) reload_settings(db.data);
 }
 
 }  // namespace tanist::controller::postgresql

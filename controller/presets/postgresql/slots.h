@@ -18,16 +18,16 @@ std::string slot_name(const std::string& node);
 std::string slot_names(const std::vector<std::string>& nodes);
 bool has_our_slots(const DataDirectory& data);
 
-void create_slot(Connection& server, const std::string& node, const Patience& patience);
+void create_slot(Connection& server, const std::string& node, const Deadline& deadline);
 // Leaves the server with a slot for each node that is kept, and no other slot of ours that is idle. Its own
 // also keeps what is not yet archived.
 // `earlier` is pg_control as of the last call. Under frequent checkpoints, no node is yet known to have the
 // latest.
-void keep_slots(const Site& site, Connection& server, const Arrangement& arrangement, const Control& earlier,
-                const Patience& patience);
+void keep_slots(const LocalDatabase& db, Connection& server, const ReplicationConfig& replication,
+                const Control& earlier, const Deadline& deadline);
 // From PostgreSQL 17, has a standby copy the active's failover slots, and has the active hold their consumers
 // back until every possible successor has what they are sent.
-void arrange_failover_slots(const Site& site, Connection& server, const Arrangement& arrangement,
-                            const Patience& patience);
+void arrange_failover_slots(const LocalDatabase& db, Connection& server, const ReplicationConfig& replication,
+                            const Deadline& deadline);
 
 }  // namespace tanist::controller::postgresql

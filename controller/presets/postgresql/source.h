@@ -24,7 +24,7 @@ struct Source {
 };
 
 // Throws unless it is a primary.
-Source ask_source(const Site& site, const std::string& node, const Endpoint& address,
-                  const Patience& patience);
+Source ask_source(const LocalDatabase& db, const std::string& node, const Endpoint& address,
+                  const Deadline& deadline);
 
 }  // namespace tanist::controller::postgresql

@@ -21,81 +21,81 @@ constexpr std::string_view kTargetTimeline = "recovery_target_timeline=";
 constexpr std::string_view kTheStart = "PostgreSQL to start";
 constexpr int kFirstVersionWithoutStatsFiles = 15;
 
-void require_startable(const Site& site) {
-  if (site.journal.stage() != Journal::Stage::none) throw Failure("its rewind needs an active to go on");
-  if (site.data.has(kRecoverySignal) && !site.data.has(kStandbySignal)) {
+void require_startable(const LocalDatabase& db) {
+  if (db.journal.stage() != Journal::Stage::none) throw Failure("its rewind needs an active to go on");
+  if (db.data.has(kRecoverySignal) && !db.data.has(kStandbySignal)) {
     throw Failure(
         "the data directory has a recovery.signal, and a standby would replay past the target of that "
         "restore; stop the sidecar, and finish it by hand");
   }
 }
 
-void make_standby(const Site& site) {
-  const DataDirectory& data = site.data;
+void make_standby(const LocalDatabase& db) {
+  const DataDirectory& data = db.data;
   if (!data.has(kStandbySignal)) data.write(kStandbySignal, has_our_slots(data) ? "" : kWasPrimary);
   const Control::State state = data.control().state;
   // The checkpointer takes a moment to tell sessions that there are synchronous standbys at all.
-  DataDirectory::Settings settings = standby_names_until_promotion(site);
+  DataDirectory::Settings settings = standby_names_until_promotion(db);
   const bool ran_as_primary = state == Control::State::shut_down || state == Control::State::in_production;
   // Its upstream dates from before its promotion.
   if (ran_as_primary && !data.has("backup_label")) settings["primary_conninfo"] = "";
   data.configure(settings);
-  renew_upstream_login(site);
+  renew_upstream_login(db);
 }
 
 // Where the configured limits are lower, the primary's stand in until it has lowered its own.
-std::vector<std::string> raised_limits(const Site& site, const Patience& patience) {
-  const std::map<std::string, std::string> printed = control_data(site, patience);
+std::vector<std::string> raised_limits(const LocalDatabase& db, const Deadline& deadline) {
+  const std::map<std::string, std::string> printed = control_data(db, deadline);
   std::vector<std::string> arguments;
   for (const auto& [setting, label] : kLimits) {
-    if (to_number(configured(site, setting, patience)) < to_number(printed.at(label)))
+    if (to_number(configured(db, setting, deadline)) < to_number(printed.at(label)))
       arguments.insert(arguments.end(), {"-c", fmt::format("{}={}", setting, printed.at(label))});
   }
   return arguments;
 }
 
 // Debian puts it under /run, and leaves it to pg_ctlcluster to make.
-void make_stats_directory(const Site& site, const Patience& patience) {
-  if (site.data.major_version() < kFirstVersionWithoutStatsFiles)
-    ::mkdir((site.data.path / configured(site, "stats_temp_directory", patience)).c_str(), 0750);
+void make_stats_directory(const LocalDatabase& db, const Deadline& deadline) {
+  if (db.data.major_version() < kFirstVersionWithoutStatsFiles)
+    ::mkdir((db.data.path / configured(db, "stats_temp_directory", deadline)).c_str(), 0750);
 }
 
-void start(Site& site, std::vector<std::string> arguments, const Patience& patience) {
-  site.journal.end_cloning();
-  site.limits_suffice = false;
-  make_stats_directory(site, patience);
-  arguments.insert(arguments.end(), {"-p", std::to_string(site.settings.port), "-c", "hot_standby=on"});
-  patience.check(kTheStart);
-  const Child child = launch_server(site, server_program(site, std::move(arguments)));
-  patience.until([&] { return has_exited(child.pidfd) || find_postmaster(site.data); }, kTheStart);
+void start(LocalDatabase& db, std::vector<std::string> arguments, const Deadline& deadline) {
+  db.journal.end_cloning();
+  db.limits_suffice = false;
+  make_stats_directory(db, deadline);
+  arguments.insert(arguments.end(), {"-p", std::to_string(db.settings.port), "-c", "hot_standby=on"});
+  deadline.check(kTheStart);
+  const Child child = launch_server(db, server_program(db, std::move(arguments)));
+  deadline.until([&] { return has_exited(child.pidfd) || find_postmaster(db.data); }, kTheStart);
 }
 
 }  // namespace
 
-void start_standby(Site& site, std::optional<std::int64_t> timeline, const Patience& patience) {
-  require_startable(site);
+void start_standby(LocalDatabase& db, std::optional<std::int64_t> timeline, const Deadline& deadline) {
+  require_startable(db);
   std::vector<std::string> arguments =
-      site.limits_suffice ? std::vector<std::string>() : raised_limits(site, patience);
+      db.limits_suffice ? std::vector<std::string>() : raised_limits(db, deadline);
   for (const std::string target : kRecoveryTargets) arguments.insert(arguments.end(), {"-c", target + "="});
   arguments.insert(arguments.end(), {"-c", fmt::format("{}{}", kTargetTimeline,
                                                        timeline ? std::to_string(*timeline) : "latest")});
-  make_standby(site);
-  start(site, std::move(arguments), patience);
+  make_standby(db);
+  start(db, std::move(arguments), deadline);
 }
 
-void start_standby_on_own_timeline(Site& site, const Patience& patience) {
-  require_startable(site);
-  const WalEnd end = find_wal_end(site, patience);
+void start_standby_on_own_timeline(LocalDatabase& db, const Deadline& deadline) {
+  require_startable(db);
+  const WalEnd end = find_wal_end(db, deadline);
   // Otherwise it need not restart to follow the next active.
-  const bool may_stray = known_timelines(site.data).back().tip() != end.ancestry.tip() ||
-                         !configured(site, "restore_command", patience).empty();
-  start_standby(site, may_stray ? std::optional(end.ancestry.tip().id) : std::nullopt, patience);
+  const bool may_stray = known_timelines(db.data).back().tip() != end.ancestry.tip() ||
+                         !configured(db, "restore_command", deadline).empty();
+  start_standby(db, may_stray ? std::optional(end.ancestry.tip().id) : std::nullopt, deadline);
 }
 
-void start_primary(Site& site, const Patience& patience) {
-  require_startable(site);
-  site.data.remove(kStandbySignal);
-  start(site, {}, patience);
+void start_primary(LocalDatabase& db, const Deadline& deadline) {
+  require_startable(db);
+  db.data.remove(kStandbySignal);
+  start(db, {}, deadline);
 }
 
 std::optional<std::int64_t> pinned_timeline(const DataDirectory& data) {
@@ -112,14 +112,14 @@ bool was_primary(const DataDirectory& data) {
   return signal ? *signal == kWasPrimary : !has_our_slots(data);
 }
 
-void finish_recovery(const Site& site, const Patience& patience) {
-  make_stats_directory(site, patience);
-  site.data.remove(kStandbySignal);
+void finish_recovery(const LocalDatabase& db, const Deadline& deadline) {
+  make_stats_directory(db, deadline);
+  db.data.remove(kStandbySignal);
   // The checkpoint must remove none of the log that pg_rewind is about to read.
-  Invocation recovery = server_program(site, {"--single", "-c", "wal_keep_size=2147483647"});
+  Invocation recovery = server_program(db, {"--single", "-c", "wal_keep_size=2147483647"});
   recovery.command.argv.emplace_back("template1");
-  const absl::Cleanup stay_a_standby = [&] { ::mknod((site.data.path / kStandbySignal).c_str(), 0600, 0); };
-  run(site, recovery, patience);
+  const absl::Cleanup stay_a_standby = [&] { ::mknod((db.data.path / kStandbySignal).c_str(), 0600, 0); };
+  run(db, recovery, deadline);
 }
 
 }  // namespace tanist::controller::postgresql

@@ -28,11 +28,11 @@ inline constexpr std::array kRecoveryTargets{"recovery_target", "recovery_target
                                              "recovery_target_time", "recovery_target_xid"};
 
 // With no `timeline`, it makes for the latest that it hears of.
-void start_standby(Site& site, std::optional<std::int64_t> timeline, const Patience& patience);
+void start_standby(LocalDatabase& db, std::optional<std::int64_t> timeline, const Deadline& deadline);
 // For when no active is known. It keeps off later timelines, whose WAL from the archive would go on top of
 // whatever it has beyond their fork.
-void start_standby_on_own_timeline(Site& site, const Patience& patience);
-void start_primary(Site& site, const Patience& patience);
+void start_standby_on_own_timeline(LocalDatabase& db, const Deadline& deadline);
+void start_primary(LocalDatabase& db, const Deadline& deadline);
 
 // The timeline that a running standby was told to keep to.
 std::optional<std::int64_t> pinned_timeline(const DataDirectory& data);
@@ -40,6 +40,6 @@ std::optional<std::int64_t> pinned_timeline(const DataDirectory& data);
 bool was_primary(const DataDirectory& data);
 
 // Replays the log of a stopped server to its end, on its own timeline, and writes a checkpoint there.
-void finish_recovery(const Site& site, const Patience& patience);
+void finish_recovery(const LocalDatabase& db, const Deadline& deadline);
 
 }  // namespace tanist::controller::postgresql

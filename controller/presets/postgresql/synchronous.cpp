@@ -24,28 +24,28 @@ std::string standby_names(const Nodes& nodes) {
                      nodes.empty() ? "" : ", ", kSlotPrefix);
 }
 
-std::string names_in_force(Connection& server, const Patience& patience) {
-  return server.value(patience, "SELECT current_setting($1)", {kStandbyNames});
+std::string names_in_force(Connection& server, const Deadline& deadline) {
+  return server.value(deadline, "SELECT current_setting($1)", {kStandbyNames});
 }
 
 // Each WAL sender reads the setting for itself, and then publishes its priority.
-void await_senders(Connection& server, const Nodes& nodes, const Patience& patience) {
+void await_senders(Connection& server, const Nodes& nodes, const Deadline& deadline) {
   const auto in_force = [&] {
-    return server.value(patience, R"(
+    return server.value(deadline, R"(
       SELECT current_setting($1) = $2 AND NOT EXISTS (
         SELECT FROM pg_stat_replication
         WHERE sync_priority > 0 AND application_name <> ALL (string_to_array($3, ','))))",
                         {kStandbyNames, standby_names(nodes), slot_names(nodes)}) == "t";
   };
-  patience.until(in_force, "PostgreSQL to take up synchronous_standby_names");
+  deadline.until(in_force, "PostgreSQL to take up synchronous_standby_names");
 }
 
 // Returns once one of these holds all that the primary had flushed at the call.
-void await_standby(Connection& primary, const Nodes& nodes, const Patience& patience) {
-  const Row arguments{slot_names(nodes), primary.value(patience, "SELECT pg_current_wal_flush_lsn()")};
+void await_standby(Connection& primary, const Nodes& nodes, const Deadline& deadline) {
+  const Row arguments{slot_names(nodes), primary.value(deadline, "SELECT pg_current_wal_flush_lsn()")};
   const auto held = [&] {
     const bool found = !primary
-                            .query(patience, R"(
+                            .query(deadline, R"(
       SELECT FROM pg_stat_replication
       WHERE application_name = ANY (string_to_array($1, ',')) AND state = 'streaming' AND flush_lsn >= $2)",
                                    arguments)
@@ -54,14 +54,14 @@ void await_standby(Connection& primary, const Nodes& nodes, const Patience& pati
       std::this_thread::sleep_for(kPollPause);  // A standby that is being repointed needs the processor.
     return found;
   };
-  if (!patience.within(kLongestWait, held, "a standby"))
+  if (!deadline.within(kLongestWait, held, "a standby"))
     throw Failure("no synchronous standby has caught up");
 }
 
 // A waiting commit is released only by a standby's next reply, and one that is idle replies every 10 s.
-void provoke_replies(Connection& primary, const Patience& patience) {
+void provoke_replies(Connection& primary, const Deadline& deadline) {
   // The least that writes to the log and flushes it.
-  primary.query(patience, "SELECT txid_current(), pg_create_restore_point('tanist')");
+  primary.query(deadline, "SELECT txid_current(), pg_create_restore_point('tanist')");
 }
 
 }  // namespace
@@ -70,61 +70,61 @@ bool are_our_standby_names(const std::string& value) {
   return value.ends_with(std::string(kSlotPrefix) + ")");
 }
 
-DataDirectory::Settings standby_names_for(const Site& site, const std::optional<Nodes>& nodes) {
-  const std::string written = site.data.setting(kStandbyNames);
+DataDirectory::Settings standby_names_for(const LocalDatabase& db, const std::optional<Nodes>& nodes) {
+  const std::string written = db.data.setting(kStandbyNames);
   const bool ours = are_our_standby_names(written);
   if (!nodes)
     return ours ? DataDirectory::Settings{{kStandbyNames, std::nullopt}} : DataDirectory::Settings{};
-  if (!ours && !written.empty() && site.settings.synchronous != config::Synchronous::always) return {};
+  if (!ours && !written.empty() && db.settings.synchronous != config::Synchronous::always) return {};
   return {{kStandbyNames, standby_names(*nodes)}};
 }
 
-DataDirectory::Settings standby_names_until_promotion(const Site& site) {
-  const config::Synchronous mode = site.settings.synchronous;
+DataDirectory::Settings standby_names_until_promotion(const LocalDatabase& db) {
+  const config::Synchronous mode = db.settings.synchronous;
   const bool waits = mode == config::Synchronous::always ||
-                     (mode == config::Synchronous::unless_alone && !site.own_standby_names);
-  return standby_names_for(site, waits ? std::optional(Nodes{}) : std::nullopt);
+                     (mode == config::Synchronous::unless_alone && !db.own_standby_names);
+  return standby_names_for(db, waits ? std::optional(Nodes{}) : std::nullopt);
 }
 
-void SynchronousCommit::arrange(Connection& primary, const Arrangement& arrangement,
-                                const Patience& patience) {
-  const std::optional<Nodes>& nodes = arrangement.synchronous;
+void SynchronousCommit::arrange(Connection& primary, const ReplicationConfig& replication,
+                                const Deadline& deadline) {
+  const std::optional<Nodes>& nodes = replication.synchronous;
   const std::optional<Nodes> confirmed = std::exchange(confirmed_, std::nullopt);
-  const std::string before = names_in_force(primary, patience);
+  const std::string before = names_in_force(primary, deadline);
   if (before.empty() || !nodes) {
     checkpointer_knows_ = false;
     checkpoint_.reset();
-  } else if (arrangement.covered && !checkpoint_) {
+  } else if (replication.covered && !checkpoint_) {
     checkpointer_knows_ = true;
   }
   // Commits that need not wait must not begin to wait for a standby that is far behind.
   const bool may_stay_alone =
-      site_.settings.synchronous == config::Synchronous::unless_alone && !arrangement.covered;
-  if (nodes && before.empty() && may_stay_alone) await_standby(primary, *nodes, patience);
+      db_.settings.synchronous == config::Synchronous::unless_alone && !replication.covered;
+  if (nodes && before.empty() && may_stay_alone) await_standby(primary, *nodes, deadline);
 
-  const DataDirectory::Settings names = standby_names_for(site_, nodes);
+  const DataDirectory::Settings names = standby_names_for(db_, nodes);
   if (nodes && names.empty()) throw Failure("synchronous_standby_names has been set by hand");
   const bool stale = nodes ? before != standby_names(*nodes) : are_our_standby_names(before);
-  if (site_.data.configure(names) || stale) reload_settings(site_.data);
+  if (db_.data.configure(names) || stale) reload_settings(db_.data);
   if (!nodes) return;
 
-  await_senders(primary, *nodes, patience);
+  await_senders(primary, *nodes, deadline);
   if (!checkpointer_knows_ && !checkpoint_) {
-    checkpoint_.emplace(local_login(site_.logins()), running_postmaster(site_.data).socket, patience)
+    checkpoint_.emplace(local_login(db_.logins()), running_postmaster(db_.data).socket, deadline)
         .send("CHECKPOINT");
   }
-  await_standby(primary, *nodes, patience);
-  if (confirmed != nodes) provoke_replies(primary, patience);
+  await_standby(primary, *nodes, deadline);
+  if (confirmed != nodes) provoke_replies(primary, deadline);
   confirmed_ = nodes;
   if (checkpointer_knows_) return;
-  await_checkpointer(patience);
-  await_standby(primary, *nodes, patience);
+  await_checkpointer(deadline);
+  await_standby(primary, *nodes, deadline);
 }
 
 // Sessions begin to wait only when the checkpointer has read the setting, as it does before each checkpoint.
-void SynchronousCommit::await_checkpointer(const Patience& patience) {
+void SynchronousCommit::await_checkpointer(const Deadline& deadline) {
   try {
-    checkpoint_->receive(patience.at_most(kLongestWait));
+    checkpoint_->receive(deadline.at_most(kLongestWait));
   } catch (const Failure&) {
     if (!checkpoint_->in_statement()) checkpoint_.reset();
     throw;
@@ -133,21 +133,20 @@ void SynchronousCommit::await_checkpointer(const Patience& patience) {
   checkpointer_knows_ = true;
 }
 
-void SynchronousCommit::arrange_for_promotion(const Arrangement& arrangement,
+void SynchronousCommit::arrange_for_promotion(const ReplicationConfig& replication,
                                               const std::function<Connection&()>& server,
-                                              const Patience& patience) {
+                                              const Deadline& deadline) {
   confirmed_.reset();
   checkpoint_.reset();
   checkpointer_knows_ = false;
-  const std::string before = site_.data.setting(kStandbyNames);
-  const DataDirectory::Settings names = standby_names_for(site_, arrangement.synchronous);
-  if (site_.data.configure(names)) reload_settings(site_.data);
+  const std::string before = db_.data.setting(kStandbyNames);
+  const DataDirectory::Settings names = standby_names_for(db_, replication.synchronous);
+  if (db_.data.configure(names)) reload_settings(db_.data);
   // As a rule nobody was named, so a process that has yet to read the change can only make a commit wait.
-  if (!arrangement.synchronous || names.empty() || before == standby_names({}) ||
-      !find_postmaster(site_.data))
+  if (!replication.synchronous || names.empty() || before == standby_names({}) || !find_postmaster(db_.data))
     return;
-  await_senders(server(), *arrangement.synchronous, patience);
-  if (before.empty()) server().query(patience, "CHECKPOINT");
+  await_senders(server(), *replication.synchronous, deadline);
+  if (before.empty()) server().query(deadline, "CHECKPOINT");
 }
 
 }  // namespace tanist::controller::postgresql

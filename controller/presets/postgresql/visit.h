@@ -14,7 +14,7 @@
 namespace tanist::controller::postgresql {
 
 // What the visits to one address share.
-struct Doorway {
+struct KeptLogins {
   std::mutex mutex;
   KeptConnection login;
 };
@@ -24,15 +24,15 @@ struct Doorway {
 class Visit {
  public:
   Visit(asio::io_context& io, const config::Postgresql& settings, const CallService& request,
-        std::shared_ptr<Doorway> doorway, const std::function<void(Sighting)>& done);
-  ~Visit() { patience_.cancel(); }
+        std::shared_ptr<KeptLogins> logins, const std::function<void(Sighting)>& done);
+  ~Visit() { deadline_.cancel(); }
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
 
  private:
-  Patience patience_;
+  Deadline deadline_;
   Mailbox mailbox_;
-  Alarm deadline_;
+  Alarm overrun_;
   Worker worker_;
 };
 

@@ -46,7 +46,7 @@ void become_owner_of(const std::string& directory) {
 
 }  // namespace
 
-struct Worker::Desk {
+struct Worker::Queue {
   void serve(const std::string& data_dir) {
     std::unique_lock lock(mutex);
     for (;;) {
@@ -70,25 +70,25 @@ struct Worker::Desk {
   bool closed = false;
 };
 
-Worker::Worker(std::string data_dir) : desk_(std::make_shared<Desk>()) {
-  std::thread([desk = desk_, data_dir = std::move(data_dir)] { desk->serve(data_dir); }).detach();
+Worker::Worker(std::string data_dir) : queue_(std::make_shared<Queue>()) {
+  std::thread([queue = queue_, data_dir = std::move(data_dir)] { queue->serve(data_dir); }).detach();
 }
 
 Worker::~Worker() {
-  const std::scoped_lock lock(desk_->mutex);
-  desk_->closed = true;
-  desk_->changed.notify_all();
+  const std::scoped_lock lock(queue_->mutex);
+  queue_->closed = true;
+  queue_->changed.notify_all();
 }
 
 void Worker::run(std::function<void()> job) {
-  const std::scoped_lock lock(desk_->mutex);
-  desk_->next = std::move(job);
-  desk_->changed.notify_all();
+  const std::scoped_lock lock(queue_->mutex);
+  queue_->next = std::move(job);
+  queue_->changed.notify_all();
 }
 
 void Worker::wait_until_idle(Duration longest) {
-  std::unique_lock lock(desk_->mutex);
-  desk_->changed.wait_for(lock, longest, [this] { return !desk_->busy && !desk_->next; });
+  std::unique_lock lock(queue_->mutex);
+  queue_->changed.wait_for(lock, longest, [this] { return !queue_->busy && !queue_->next; });
 }
 
 struct stat nearest_existing(std::filesystem::path directory) {

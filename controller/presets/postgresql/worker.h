@@ -27,8 +27,8 @@ class Worker {
   void wait_until_idle(Duration longest);
 
  private:
-  struct Desk;
-  std::shared_ptr<Desk> desk_;
+  struct Queue;
+  std::shared_ptr<Queue> queue_;
 };
 
 // A directory that is still to be made will belong to the owner of its parent.

@@ -19,7 +19,7 @@
 namespace tanist::controller::redis {
 namespace {
 
-constexpr timeval kDumpPatience{.tv_sec = 30};
+constexpr timeval kDumpTimeout{.tv_sec = 30};
 constexpr std::size_t kLargestBatch = 256;
 // Redis holds a batch's replies in its own memory until we have read them.
 constexpr std::size_t kBatchBytes = 1 << 20;
@@ -42,13 +42,13 @@ class BlockingClient {
  public:
   explicit BlockingClient(const config::Redis& login)
       : context_(login.unix_socket.empty()
-                     ? redisConnectWithTimeout(login.address.host.c_str(), login.address.port, kDumpPatience)
-                     : redisConnectUnixWithTimeout(login.unix_socket.c_str(), kDumpPatience),
+                     ? redisConnectWithTimeout(login.address.host.c_str(), login.address.port, kDumpTimeout)
+                     : redisConnectUnixWithTimeout(login.unix_socket.c_str(), kDumpTimeout),
                  redisFree) {
     if (!context_) throw std::bad_alloc();
     if (context_->err != 0) throw DumpStopped(fmt::format("cannot connect to Redis: {}", context_->errstr));
     ::fcntl(context_->fd, F_SETFD, FD_CLOEXEC);
-    redisSetTimeout(context_.get(), kDumpPatience);
+    redisSetTimeout(context_.get(), kDumpTimeout);
     const Words auth = auth_command(login);
     if (auth.empty()) return;
     send(auth);

@@ -10,7 +10,7 @@ namespace {
 // A link that is merely being set up is up by then.
 constexpr Duration kFirstCheckDelay = 500ms;
 constexpr Duration kCheckInterval = 3s;
-constexpr Duration kCheckPatience = 2s;
+constexpr Duration kCheckTimeout = 2s;
 
 }  // namespace
 
@@ -28,7 +28,7 @@ std::string LinkCheck::cause(const Info& info, const Observation& seen) {
 
 void LinkCheck::begin(Connection& connection) {
   if (job_) job_->abandon();
-  job_ = Job::begin(io_, connection, kCheckPatience,
+  job_ = Job::begin(io_, connection, kCheckTimeout,
                     [this](const TaskResult& result) { conclude(to_upstream_ ? result.detail : cause_); });
 }
 

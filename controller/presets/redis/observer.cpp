@@ -28,7 +28,7 @@ void Observer::configure(const config::Hooks& hooks) {
   review_.configure(hooks);
 }
 
-void Observer::look(std::function<void(Look)> done) {
+void Observer::look(std::function<void(LookResult)> done) {
   cancel();
   seen_ = {};
   look_ = Job::begin(io_, connection_, timeout_, [this, done = std::move(done)](TaskResult result) {

@@ -17,7 +17,7 @@ class Observer {
   Observer(asio::io_context& io, Connection& connection, Rights& rights, ServerProcess& process);
 
   void configure(const config::Hooks& hooks);
-  void look(std::function<void(Look)> done);
+  void look(std::function<void(LookResult)> done);
   void cancel();
   // The next look tries our rights anew.
   void doubt_rights() { review_.forget(); }

@@ -33,7 +33,7 @@ class RedisPreset final : public Preset {
   }
 
   void look(Epoch /*epoch*/, LookDone done) override {
-    observer_.look([this, done = std::move(done)](Look seen) {
+    observer_.look([this, done = std::move(done)](LookResult seen) {
       on_seen(seen.observation);
       saver_.describe(seen.observation);
       done(std::move(seen));
@@ -68,7 +68,7 @@ class RedisPreset final : public Preset {
         saver_.begin(connection_.login(), settings_.state_dir, settings_.max_saved_bytes);
         return job.finish_soon({.ok = true});
       case TaskKind::prepare:
-      case TaskKind::tend:
+      case TaskKind::configure_replication:
       case TaskKind::shut_down:
       case TaskKind::discard:
         return job.finish_soon({.ok = true});

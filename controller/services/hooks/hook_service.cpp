@@ -21,7 +21,7 @@ namespace {
 
 constexpr std::size_t kMaxQuotedOutput = 60;
 // A host refuses its own connections at once.
-constexpr Duration kKnockPatience = 100ms;
+constexpr Duration kKnockTimeout = 100ms;
 
 std::string unexpected_output(std::string_view hook, const ProcessResult& result, std::string_view wanted) {
   if (!result.ok()) return fmt::format("the {} hook {}", hook, result.clause);
@@ -71,7 +71,7 @@ class HookService final : public Service {
   void look(Epoch epoch, LookDone done) override {
     const auto run = look_ = std::make_shared<LookRun>(LookRun{.epoch = epoch, .done = std::move(done)});
     if (preset_) {
-      preset_->look(epoch, [this](Look seen) {
+      preset_->look(epoch, [this](LookResult seen) {
         look_->seen = std::move(seen);
         ask_role();
       });
@@ -133,7 +133,7 @@ class HookService final : public Service {
   struct LookRun {
     Epoch epoch;
     LookDone done;
-    Look seen;
+    LookResult seen;
   };
 
   // A hook that outlived our attempt to kill it.
@@ -183,34 +183,34 @@ class HookService final : public Service {
   }
 
   void ask_role() {
-    if (!settings_.hooks.role) return knock();
+    if (!settings_.hooks.role) return probe_port();
     role_time_.start();
     look_hook_ = start(*settings_.hooks.role, variables(look_->epoch), [this](const ProcessResult& result) {
       role_time_.stop(false);
-      Look& seen = look_->seen;
+      LookResult& seen = look_->seen;
       seen.observation.role = printed_role(result);
       const bool known = seen.observation.role != ServiceRole::unknown;
       seen.failure = known ? "" : unexpected_output("role", result, "active, standby or stopped");
-      knock();
+      probe_port();
     });
   }
 
   // Hooks fail on a dead service just as on one that will not demote, but only the dead one is closed.
-  void knock() {
+  void probe_port() {
     const auto go_on = [this](bool closed) {
       stop_knocking();
-      look_->seen.observation.closed = closed;
+      look_->seen.observation.port_refused = closed;
       ask_position();
     };
     if (!demote_failed_ || look_->seen.observation.role != ServiceRole::unknown) return go_on(false);
-    knock_.emplace(io_, settings_.address, [go_on](const std::optional<NetworkFailure>& failure) {
+    probe_port_.emplace(io_, settings_.address, [go_on](const std::optional<NetworkFailure>& failure) {
       go_on(failure && failure->refused);
     });
-    knock_timeout_.after(kKnockPatience, [go_on] { go_on(false); });
+    knock_timeout_.after(kKnockTimeout, [go_on] { go_on(false); });
   }
 
   void stop_knocking() {
-    knock_.reset();
+    probe_port_.reset();
     knock_timeout_.cancel();
   }
 
@@ -231,7 +231,7 @@ class HookService final : public Service {
         });
     // A demotion is confirmed by the role alone, and may have no time to wait for the position.
     const std::shared_ptr<LookRun> run = look_;
-    Look so_far = with_hooks(run->seen);
+    LookResult so_far = with_hooks(run->seen);
     so_far.observation.position.reset();
     so_far.partial = true;
     run->done(std::move(so_far));
@@ -242,7 +242,7 @@ class HookService final : public Service {
     run->done(with_hooks(std::move(run->seen)));
   }
 
-  [[nodiscard]] Look with_hooks(Look seen) const {
+  [[nodiscard]] LookResult with_hooks(LookResult seen) const {
     const config::Hooks& hooks = settings_.hooks;
     const Duration role = role_time_.latest(hooks.role);
     const Duration position = position_time_.latest(hooks.position);
@@ -285,7 +285,7 @@ class HookService final : public Service {
   Stopwatch follow_time_;
   std::vector<Stray> strays_;
   bool demote_failed_ = false;
-  std::optional<Dial> knock_;
+  std::optional<Dial> probe_port_;
   Alarm knock_timeout_{io_};
   bool position_read_ = true;  // Whether the last attempt succeeded, so that a failure is logged once.
 };

@@ -37,7 +37,7 @@ void VirtualIpService::on_grant(const Arm& grant) {
 
 // Looks decide too, since no promotion runs for an adopted primary or under a guard that replaces another.
 void VirtualIpService::look(Epoch epoch, LookDone done) {
-  inner_->look(epoch, [this, done = std::move(done)](Look seen) {
+  inner_->look(epoch, [this, done = std::move(done)](LookResult seen) {
     ServiceRole& role = seen.observation.role;
     // The kernel has closed a dead service's connections, and a failover waits for this look.
     if (role == ServiceRole::stopped) held_ = false;
@@ -56,7 +56,7 @@ void VirtualIpService::look(Epoch epoch, LookDone done) {
 // The address outlasts the demotion, so that the service can still close its clients' connections.
 void VirtualIpService::perform(const Task& task, TaskDone done) {
   if (task.kind == TaskKind::demote) {
-    end_reign();
+    end_role();
     if (!held_) withdraw();
   }
   inner_->perform(task, [this, kind = task.kind, done = std::move(done)](TaskResult result) {
@@ -64,7 +64,7 @@ void VirtualIpService::perform(const Task& task, TaskDone done) {
       ended_.reset();
       if (entitled() && !hold()) result = {.detail = trouble_};
     } else if (kind == TaskKind::promote || kind == TaskKind::demote || result.demoted) {
-      end_reign();
+      end_role();
       withdraw();
     }
     done(std::move(result));
@@ -72,7 +72,7 @@ void VirtualIpService::perform(const Task& task, TaskDone done) {
 }
 
 void VirtualIpService::kill(Epoch epoch, TaskDone done) {
-  end_reign();
+  end_role();
   inner_->kill(epoch, std::move(done));
   withdraw();
 }
@@ -90,7 +90,7 @@ std::string VirtualIpService::link_fault() const {
   }
 }
 
-void VirtualIpService::end_reign() {
+void VirtualIpService::end_role() {
   if (grant_) ended_ = grant_->epoch;
 }
 

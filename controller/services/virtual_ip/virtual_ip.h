@@ -34,7 +34,7 @@ class VirtualIpService final : public Service {
  private:
   [[nodiscard]] bool entitled() const;
   [[nodiscard]] std::string link_fault() const;
-  void end_reign();
+  void end_role();
   bool hold();
   void keep_up();
   void restore();

@@ -114,9 +114,9 @@ void let_the_last_copy_lead(Scheduler& scheduler, std::deque<Node>& nodes) {
 void follow_advice(Scheduler& scheduler, SimulatedCluster& cluster) {
   std::deque<Node>& nodes = cluster.nodes();
   for (Node& node : nodes) {
-    const std::optional<controller::Memory>& memory = node.machine.memory;
+    const std::optional<controller::PersistedState>& memory = node.machine.persisted;
     const auto disagrees = [&](const Node& other) {
-      return other.machine.memory && other.machine.memory->cluster_id != memory->cluster_id;
+      return other.machine.persisted && other.machine.persisted->cluster_id != memory->cluster_id;
     };
     if (node.why() == Why::cannot_save) node.reload(*node.machine.settings);  // There is room again.
     // A new host cannot answer for the one that it replaced.

@@ -11,10 +11,10 @@ namespace {
 constexpr Duration kSettlingTime = 4500ms;
 constexpr Duration kSettlingTimeWithLogins = 7500ms;
 
-controller::Bulletin bulletin_of(const Node& node) {
+controller::StatusSnapshot snapshot_of(const Node& node) {
   return {.settings = node.machine.settings,
           .status = node.status(),
-          .prospects = node.sidecar().failover().prospects(),
+          .forecast = node.sidecar().failover().forecast(),
           .live_until = kNever};
 }
 
@@ -41,9 +41,9 @@ controller::Diagnosis ask_doctor(SimulatedCluster& cluster, const Node& asked) {
   }
   for (const Node& node : cluster.nodes()) {
     if (node.sidecar_running())
-      survey.checkups[node.name()] = controller::check_up(bulletin_of(node), controller::FileTroubles{}, {});
+      survey.checkups[node.name()] = controller::check_up(snapshot_of(node), controller::FileTroubles{}, {});
   }
-  return controller::diagnose(bulletin_of(asked), survey, {});
+  return controller::diagnose(snapshot_of(asked), survey, {});
 }
 
 void run_drill(Scheduler& scheduler, SimulatedCluster& cluster) {

@@ -252,7 +252,7 @@ TEST_P(NoHarm, AStandbyThatIsCutOffFromEverythingDetaches) {
 TEST_P(NoHarm, AnotherClustersLaterEpochUnseatsNobody) {
   start();
   c().transplant_host();
-  c().machine.memory->last.epoch = controller::Epoch{50};
+  c().machine.persisted->last.epoch = controller::Epoch{50};
   c().boot();
   await_reason(c(), Why::other_cluster);
   cluster->run_for(5s);
@@ -386,7 +386,7 @@ TEST_P(NoHarm, ANodeThatLostItsStateNeverCutsItsOwnPower) {
   start();
   a().kill_sidecar();
   ++a().machine.installations;
-  a().machine.memory.reset();
+  a().machine.persisted.reset();
   a().start_sidecar();
   EXPECT_EQ(&await_order(), &a());
   EXPECT_EQ(a().machine.service.run(), 1);

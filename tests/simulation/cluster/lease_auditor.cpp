@@ -26,7 +26,8 @@ void LeaseAuditor::on_request(const wire::Request& request) {
   const auto* set = multi != nullptr ? std::get_if<wire::SetData>(&multi->steps.back()) : nullptr;
   if (set == nullptr) return;
   const controller::Arm grant = std::exchange(fenced_grant_, std::nullopt).value();
-  const controller::Term term = controller::decode<controller::Term>(set->data.value()).value();
+  const controller::ClusterState term =
+      controller::decode<controller::ClusterState>(set->data.value()).value();
   if (term.epoch() != grant.epoch || !term.change || term.change->fencer != "lease") return;
   // A node that gave no pledges cannot know of them, and goes by the victim's own word that it has demoted.
   const std::vector<controller::Identity>& backers = term.last->backers;

@@ -78,7 +78,7 @@ struct Machine {
   int installations = 0;
   Instant disk_hangs_until;
   std::set<std::int64_t> saved_writes;
-  std::optional<controller::Memory> memory;
+  std::optional<controller::PersistedState> persisted;
   std::optional<controller::GuardMarker> guard_marker;
   std::vector<controller::Killed> guard_kills;  // Those that no sidecar has heard of.
   std::shared_ptr<Process> guard_lock_holder;

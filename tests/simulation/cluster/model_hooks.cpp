@@ -35,7 +35,7 @@ Duration ModelHooks::time_taken(Mischief mischief) {
 void ModelHooks::look() {
   const ServiceKind& kind = service_.kind();
   const Mischief mischief = kind.tells_role() || kind.tells_position() ? machine_.ailments.look : Mischief{};
-  controller::Look look{service_.observe()};
+  controller::LookResult look{service_.observe()};
   if (kind.redis && service_.running()) {
     look.observation.killable = !service_.busy() || can_kill();
     if (service_.busy()) look.failure = "it is busy";
@@ -50,7 +50,7 @@ void ModelHooks::look() {
   if (mischief == Mischief::fail || mischief == Mischief::hang) {
     look = {{.killable = can_kill()}, kind.tells_role() ? "the service did not say" : ""};
   }
-  look.observation.closed = demote_failed_ && !service_.running();
+  look.observation.port_refused = demote_failed_ && !service_.running();
   process_->after(time_taken(mischief), [this, count = ++looks_, run = service_.run(), look] {
     if (count != looks_) return;
     if (look.observation.killable) run_seen_ = run;
@@ -71,7 +71,7 @@ Mischief ModelHooks::mischief_for(TaskKind kind) const {
   const Ailments& ailments = machine_.ailments;
   if (kind == TaskKind::detach && !service_.kind().has_preset()) return Mischief::none;
   if (!service_.running() && !demotes(kind) && !service_.kind().managed) return Mischief::fail;
-  if (kind == TaskKind::tend || kind == TaskKind::prepare || kind == TaskKind::discard)
+  if (kind == TaskKind::configure_replication || kind == TaskKind::prepare || kind == TaskKind::discard)
     return ailments.follow;
   if (kind == TaskKind::relieve || kind == TaskKind::resume) return Mischief::none;
   if (service_.kind().redis && service_.running()) {
@@ -109,7 +109,7 @@ void ModelHooks::perform(const controller::Task& task) {
   const bool ok = mischief != Mischief::fail && mischief != Mischief::hang;
   // A promotion or a tending that fails may have done its work all the same.
   const bool heard = !service_.kind().redis || (!service_.busy() && !service_.habits.denies);
-  const bool may_have_worked = task.kind == TaskKind::promote || task.kind == TaskKind::tend;
+  const bool may_have_worked = task.kind == TaskKind::promote || task.kind == TaskKind::configure_replication;
   const bool works = ok ? mischief != Mischief::lie : may_have_worked && heard && random.chance(0.5);
   if (!works && demotes(task.kind) && !can_kill()) note_thwarted_demotion();
 

@@ -10,14 +10,15 @@ constexpr int kPledgePort = 8019;
 
 std::string pledge_line(const controller::PledgeRequest& request) {
   return fmt::format("{} {} {} {} {} {} {}\n", request.node, request.address.host, request.address.port,
-                     request.home, request.active, request.tenure, static_cast<std::int64_t>(request.epoch));
+                     request.installation_id, request.active, request.claim_id,
+                     static_cast<std::int64_t>(request.epoch));
 }
 
 controller::PledgeRequest read_pledge_line(const std::string& line) {
   controller::PledgeRequest request;
   std::int64_t epoch = 0;
-  std::istringstream(line) >> request.node >> request.address.host >> request.address.port >> request.home >>
-      request.active >> request.tenure >> epoch;
+  std::istringstream(line) >> request.node >> request.address.host >> request.address.port >>
+      request.installation_id >> request.active >> request.claim_id >> epoch;
   request.epoch = controller::Epoch{epoch};
   return request;
 }

@@ -7,7 +7,7 @@ namespace tanist::simulation {
 using controller::TaskKind;
 
 void ModelPreset::on_task_started(TaskKind kind) {
-  if (kind == TaskKind::tend || kind == TaskKind::follow) return;
+  if (kind == TaskKind::configure_replication || kind == TaskKind::follow) return;
   ++chores_;
   activity_.clear();
 }
@@ -25,10 +25,10 @@ void ModelPreset::complete(controller::Observation& seen) const {
 }
 
 std::string ModelPreset::carry_out(const controller::Task& task) {
-  const bool needs_server = task.kind == TaskKind::tend || task.kind == TaskKind::prepare ||
+  const bool needs_server = task.kind == TaskKind::configure_replication || task.kind == TaskKind::prepare ||
                             task.kind == TaskKind::drain || task.kind == TaskKind::shut_down;
   if (needs_server && !service_.running()) return "it is not running";
-  if (task.kind == TaskKind::tend) return tend(task.arrangement);
+  if (task.kind == TaskKind::configure_replication) return configure_replication(task.replication);
   if (task.kind == TaskKind::follow) return follow(task.active_address);
   if (task.kind == TaskKind::discard) return discard(task.active_address);
   if (task.kind == TaskKind::promote && !service_.has_data()) return "it has no data";
@@ -48,34 +48,34 @@ std::string ModelPreset::carry_out(const controller::Task& task) {
 }
 
 void ModelPreset::promote(const controller::Task& task) {
-  const bool in_place = service_.resumable() && service_.timeline() == task.arrangement.generation;
+  const bool in_place = service_.resumable() && service_.timeline() == task.replication.generation;
   const bool forks = !in_place && !service_.primary();
   in_place ? service_.resume() : service_.start(ModelService::Data::intact);
   machine_.on_promotion(task.epoch);
-  service_.standby_names = task.arrangement.synchronous;
-  service_.promote(task.arrangement.generation);
+  service_.standby_names = task.replication.synchronous;
+  service_.promote(task.replication.generation);
   if (forks) machine_.on_new_timeline();
   machine_.record(fmt::format("(the service takes writes on timeline {})", service_.timeline()));
 }
 
-std::string ModelPreset::tend(const controller::Arrangement& arrangement) {
-  if (service_.primary() != arrangement.active || service_.busy())
+std::string ModelPreset::configure_replication(const controller::ReplicationConfig& replication) {
+  if (service_.primary() != replication.active || service_.busy())
     return "it is not in that role, or does not answer";
-  if (!arrangement.active) return "";
+  if (!replication.active) return "";
   const auto has_caught_up = [&](const Machine* other) {
     return is_linked_to_us(*other) &&
-           std::ranges::count(*arrangement.synchronous, other->settings->node.name) > 0 &&
+           std::ranges::count(*replication.synchronous, other->settings->node.name) > 0 &&
            !other->ailments.replication_stalls && !other->service.busy();
   };
   const bool confirmed =
-      !arrangement.synchronous || std::ranges::any_of(machine_.all_machines(), has_caught_up);
-  const bool stays_alone = !service_.standby_names && !arrangement.covered &&
+      !replication.synchronous || std::ranges::any_of(machine_.all_machines(), has_caught_up);
+  const bool stays_alone = !service_.standby_names && !replication.covered &&
                            service_.kind().managed == config::Synchronous::unless_alone;
-  if (confirmed || !stays_alone) service_.standby_names = arrangement.synchronous;
+  if (confirmed || !stays_alone) service_.standby_names = replication.synchronous;
   if (!confirmed) return "no synchronous standby has caught up";
   // The task has waited for that.
   for (Machine* other : machine_.all_machines()) {
-    if (!arrangement.synchronous || !has_caught_up(other)) continue;
+    if (!replication.synchronous || !has_caught_up(other)) continue;
     other->service.replicate(&service_, 0, machine_.scheduler.now());
     return other->service.writes() == service_.writes() ? "" : "the standby's link has broken";
   }

@@ -29,7 +29,7 @@ class ModelPreset {
 
  private:
   void promote(const controller::Task& task);
-  std::string tend(const controller::Arrangement& arrangement);
+  std::string configure_replication(const controller::ReplicationConfig& replication);
   void shut_down();
   std::string follow(const Endpoint& address);
   void rejoin(const Endpoint& address);

@@ -223,8 +223,8 @@ void Nemesis::reload(Node& /*victim*/) {
 
 // One at most, and never beside a wipe: between them they could leave nothing that knows the cluster.
 void Nemesis::replace_host(Node& victim) {
-  const bool settled =
-      std::ranges::all_of(cluster_.nodes(), [](const Node& node) { return node.machine.memory.has_value(); });
+  const bool settled = std::ranges::all_of(
+      cluster_.nodes(), [](const Node& node) { return node.machine.persisted.has_value(); });
   const ServiceKind& kind = cluster_.plan().service;
   // A managed service's data is told from another cluster's by its preset, and has its own way to be lost.
   if (history_erased_ || !settled || kind.synchronous || kind.managed || std::exchange(host_replaced_, true))

@@ -171,7 +171,7 @@ bool Nemesis::may_erase_history() {
   if (host_replaced_) return false;
   history_erased_ = true;
   return !cluster_.plan().settings.failover.failsafe || std::ranges::all_of(nodes, [&](const Node& node) {
-    return node.machine.memory && node.machine.memory->roster.size() == nodes.size();
+    return node.machine.persisted && node.machine.persisted->known_nodes.size() == nodes.size();
   });
 }
 
@@ -186,7 +186,7 @@ void Nemesis::delete_znode(Node& /*victim*/) {
   const std::uint64_t which = random_.below(4);
   if (random_.chance(0.1) && may_erase_history()) {
     free_the_choice();
-    cluster_.delete_by_hand(paths.term);
+    cluster_.delete_by_hand(paths.state);
   }
   if (which <= 1) cluster_.delete_by_hand(paths.breadcrumb);
   if (which >= 1) cluster_.delete_by_hand(paths.lock);

@@ -103,7 +103,7 @@ void Node::replace_host() {
   lose_power();
   machine.record("(the host is replaced by an empty one)");
   ++machine.installations;
-  machine.memory.reset();
+  machine.persisted.reset();
   machine.guard_kills.clear();
   machine.service.start(ModelService::Data::none);
   machine.service.follow(std::nullopt);
@@ -115,10 +115,11 @@ void Node::transplant_host() {
   machine.record("(it has the data and the state of another cluster)");
   machine.service.load_foreign_data();
   const controller::Epoch epoch{machine.scheduler.random().chance(0.5) ? 1 : 50};
-  machine.memory = controller::Memory{.cluster_id = "another",
-                                      .last = {.holder = {.node = name()}, .epoch = epoch},
-                                      .roster = {name()},
-                                      .fingerprint = machine.service.kind().redis ? "redis.conf" : ""};
+  machine.persisted =
+      controller::PersistedState{.cluster_id = "another",
+                                 .last = {.holder = {.node = name()}, .epoch = epoch},
+                                 .known_nodes = {name()},
+                                 .fingerprint = machine.service.kind().redis ? "redis.conf" : ""};
 }
 
 void Node::start_service(ModelService::Data data) {

@@ -358,8 +358,8 @@ void Referee::on_ensemble_wiped() {
 void Referee::forget_unremembered_epochs() {
   const controller::Epoch latest = epoch_;
   for (const Node& node : nodes_) {
-    epoch_ =
-        std::min(epoch_, node.machine.memory ? node.machine.memory->last.epoch : controller::Epoch::none);
+    epoch_ = std::min(epoch_,
+                      node.machine.persisted ? node.machine.persisted->last.epoch : controller::Epoch::none);
   }
   // If only the nodes that missed a promotion come back in time, there are two histories and one must go.
   if (epoch_ < latest) allow_data_loss();

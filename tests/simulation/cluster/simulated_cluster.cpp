@@ -171,7 +171,7 @@ void SimulatedCluster::delete_by_hand(const std::string& path) {
   const auto self = std::make_shared<SimulatedClient*>();
   const auto on_reply = [this, process, path](const wire::Reply& reply) {
     if (reply.error == wire::Error::ok) scheduler_.record("operator", "has deleted " + path);
-    if (path == controller::Paths(plan_.settings.cluster).term) referee_.on_ensemble_wiped();
+    if (path == controller::Paths(plan_.settings.cluster).state) referee_.on_ensemble_wiped();
     network_.end(*process);
   };
   const auto on_status = [self, path, on_reply](const client::SessionStatus& status) {

@@ -15,7 +15,7 @@ constexpr Duration kChannelDelay = 50us;
 constexpr Duration kSpawnTime = 5ms;
 constexpr Duration kSweepTime = 1ms;
 constexpr Duration kDiskPollInterval = 5ms;
-constexpr Duration kLastWritePatience = 2s;
+constexpr Duration kLastWriteTimeout = 2s;
 
 }  // namespace
 
@@ -131,7 +131,7 @@ class SimulatedGuard::Run {
   void exit() {
     exiting_ = true;
     if (unwritten_.empty()) return process->end();
-    process->after(kLastWritePatience, [this] { process->end(); });
+    process->after(kLastWriteTimeout, [this] { process->end(); });
   }
 
   SimulatedGuard& link_;

@@ -46,7 +46,7 @@ std::string content_of(const controller::Effect& effect) {
                  [](const RunAction& action) { return encode(ToGuard(action)); },
                  [](const CallService& call) { return to_text(call.address) + call.demote.value_or("-"); },
                  [](const RunFencer& run) { return run.target.node + std::to_string(run.index); },
-                 [](const Remember& remember) { return encode(StateFile{"", remember.memory}); },
+                 [](const Remember& remember) { return encode(StateFile{"", remember.persisted}); },
                  [](const Announce& news) { return std::string(code_of(news.reason.why)); },
                  [](const AnswerPeer& answer) { return std::to_string(static_cast<int>(answer.verdict)); },
                  [](const AnswerOperator& answer) { return std::to_string(answer.outcome.done); },
@@ -62,7 +62,7 @@ SimulatedSidecar::SimulatedSidecar(Machine& machine, int run, Action on_exit)
     : machine_(machine),
       on_exit_(std::move(on_exit)),
       process_(std::make_shared<Process>(machine.scheduler, machine.host)),
-      failover_(machine.settings, identity_on(machine, run), machine.memory),
+      failover_(machine.settings, identity_on(machine, run), machine.persisted),
       timer_(process_, machine.clock, [this] { feed(controller::Tick{}); }),
       guard_(machine, process_, [this](const controller::GuardReport& report) { on_guard_report(report); }),
       fencers_(machine, process_, [this](const controller::Event& event) { feed(event); }),
@@ -75,7 +75,7 @@ SimulatedSidecar::SimulatedSidecar(Machine& machine, int run, Action on_exit)
   probe();
 }
 
-std::optional<controller::HandoverOutcome> SimulatedSidecar::outcome(std::uint64_t id) const {
+std::optional<controller::OperatorReply> SimulatedSidecar::outcome(std::uint64_t id) const {
   const auto found = outcomes_.find(id);
   return found == outcomes_.end() ? std::nullopt : std::optional(found->second);
 }
@@ -135,7 +135,7 @@ void SimulatedSidecar::perform(controller::Effect& effect) {
                         [this](const controller::Remember& remember) {
                           const Instant now = machine_.scheduler.now();
                           process_->after(std::max(machine_.disk_hangs_until, now) - now + 3ms,
-                                          [this, remember] { machine_.memory = remember.memory; });
+                                          [this, remember] { machine_.persisted = remember.persisted; });
                         },
                         [this](const controller::Announce& news) { announce(news.reason); },
                         [this](const controller::AnswerPeer& answer) { fencers_.answer(answer); },

@@ -31,7 +31,7 @@ class SimulatedSidecar {
   [[nodiscard]] healthcheck::State health() const { return counter_.state(); }
   [[nodiscard]] Instant heard_at() const { return client_.heard_at(); }
   // The answer to an operator's request, once there is one.
-  [[nodiscard]] std::optional<controller::HandoverOutcome> outcome(std::uint64_t id) const;
+  [[nodiscard]] std::optional<controller::OperatorReply> outcome(std::uint64_t id) const;
 
   // From outside, so it waits while the process is paused.
   void post(controller::Event event);
@@ -60,7 +60,7 @@ class SimulatedSidecar {
   healthcheck::Counter counter_;
   std::pair<healthcheck::State, bool> reported_health_;
   std::uint64_t demotion_ = 0;
-  std::map<std::uint64_t, controller::HandoverOutcome> outcomes_;
+  std::map<std::uint64_t, controller::OperatorReply> outcomes_;
   Instant burst_began_at_;
   int burst_steps_ = 0;
 };

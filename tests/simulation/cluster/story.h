@@ -56,12 +56,12 @@ class Story : public testing::TestWithParam<std::uint64_t> {
     await([&] { return node.why() == why; }, "a reason");
   }
 
-  controller::HandoverOutcome await_outcome(const Node& node, std::uint64_t request) {
+  controller::OperatorReply await_outcome(const Node& node, std::uint64_t request) {
     await([&] { return node.sidecar().outcome(request).has_value(); }, "the answer to an operator");
     return node.sidecar().outcome(request).value();
   }
 
-  controller::HandoverOutcome hand_over(Node& asked, controller::HandoverRequest request = {}) {
+  controller::OperatorReply hand_over(Node& asked, controller::HandoverRequest request = {}) {
     return await_outcome(asked, asked.ask_for_handover(std::move(request)));
   }
 

@@ -11,7 +11,7 @@ class Doctor : public testing::Test {
  protected:
   struct Host {
     config::Settings settings;
-    Bulletin bulletin;
+    StatusSnapshot snapshot;
     FileTroubles files;
   };
 
@@ -28,8 +28,8 @@ class Doctor : public testing::Test {
     for (const NodeStatus& node : status.nodes) {
       status.self = node;
       Host& host = hosts[node.node];
-      host.bulletin = {.status = status,
-                       .prospects = {.succession = {"b", "c"}, .own_lease = 4s, .active_lease = 4s},
+      host.snapshot = {.status = status,
+                       .forecast = {.succession = {"b", "c"}, .own_lease = 4s, .active_lease = 4s},
                        .live_until = kNever};
       host.settings.fencing = {{config::PeerFencer{}, 10s}, {config::LeaseFencer{}}};
       ensemble.members.push_back({static_cast<int>(hosts.size()), {node.node, 2181}, false, "follower"});
@@ -40,10 +40,10 @@ class Doctor : public testing::Test {
   Diagnosis ask() {
     Survey survey{.ensemble = ensemble};
     for (auto& [name, host] : hosts) {
-      host.bulletin.settings = std::make_shared<config::Settings>(host.settings);
-      survey.checkups[name] = decode_checkup(encode_checkup(check_up(host.bulletin, host.files, {}))).value();
+      host.snapshot.settings = std::make_shared<config::Settings>(host.settings);
+      survey.checkups[name] = decode_checkup(encode_checkup(check_up(host.snapshot, host.files, {}))).value();
     }
-    return decode_diagnosis(encode_diagnosis(diagnose(hosts["a"].bulletin, survey, {}))).value();
+    return decode_diagnosis(encode_diagnosis(diagnose(hosts["a"].snapshot, survey, {}))).value();
   }
 
   // The node and the code of the first problem.
@@ -72,7 +72,7 @@ TEST_F(Doctor, AddsUpTheTimingsOfTheNodesThatWouldAct) {
 }
 
 TEST_F(Doctor, WaitsOutAnActiveThatCannotKillAndEveryFencerBeforeTheLease) {
-  for (auto& [name, host] : hosts) host.bulletin.prospects.active_overrun = 10s;
+  for (auto& [name, host] : hosts) host.snapshot.forecast.active_overrun = 10s;
   EXPECT_EQ(ask().outages.at(0).steps.at(1).limit, 10200ms);
   fence_with({{config::CommandFencer{}, 20s}, {config::LeaseFencer{}}, {config::CommandFencer{}, 1h}});
   EXPECT_EQ(ask().outages.at(0).steps.at(1).limit, 20s);
@@ -89,11 +89,11 @@ TEST_F(Doctor, AFencerThatNeedsTheVictimsHostIsNotEnough) {
 
 TEST_F(Doctor, OnlyAStandbysFencerAgainstTheActiveCounts) {
   fence_with({{config::CommandFencer{}, 1s}});
-  hosts["a"].bulletin.fencers = hosts["b"].bulletin.fencers = {{1, "command", "c", Readiness::failing}};
+  hosts["a"].snapshot.fencers = hosts["b"].snapshot.fencers = {{1, "command", "c", Readiness::failing}};
   EXPECT_EQ(ask().successor, "b");
-  hosts["b"].bulletin.fencers[0].target = "a";
+  hosts["b"].snapshot.fencers[0].target = "a";
   EXPECT_EQ(ask().successor, "c");
-  hosts["c"].bulletin.fencers = hosts["b"].bulletin.fencers;
+  hosts["c"].snapshot.fencers = hosts["b"].snapshot.fencers;
   EXPECT_EQ(ask().successor, std::nullopt);
 }
 
@@ -120,22 +120,22 @@ TEST_F(Doctor, TheQuorumMustOutliveTheActivesHost) {
 }
 
 TEST_F(Doctor, AStalledStandbyOrAStrayWriterRulesItOut) {
-  hosts["b"].bulletin.live_until = Instant::min();
+  hosts["b"].snapshot.live_until = Instant::min();
   EXPECT_EQ(ask().successor, "c");
-  hosts["a"].bulletin.prospects.writers = {"b"};
+  hosts["a"].snapshot.forecast.writers = {"b"};
   EXPECT_EQ(problem(), "b:other_service_active");
 }
 
 TEST_F(Doctor, AStandbyThatTheElectionWouldOnlyJustTakeIsNoPromise) {
-  hosts["b"].bulletin.prospects.weakness = Reason{Why::not_yet_following};
+  hosts["b"].snapshot.forecast.weakness = Reason{Why::not_yet_following};
   EXPECT_EQ(ask().successor, "c");
-  hosts["c"].bulletin.prospects.obstacle = Reason{Why::address_unreachable};
+  hosts["c"].snapshot.forecast.obstacle = Reason{Why::address_unreachable};
   EXPECT_EQ(problem(), "b:not_yet_following");
 }
 
 TEST_F(Doctor, HoldsTheHooksTimesAgainstTheLease) {
   hosts["a"].settings.hooks.demote = hosts["a"].settings.hooks.role = Command{};
-  HookTimes& times = hosts["a"].bulletin.prospects.service.hook_times;
+  HookTimes& times = hosts["a"].snapshot.forecast.service.hook_times;
   times = {.look = 400ms, .slowest = 5s};
   EXPECT_EQ(problem(), "") << "a slow promotion says nothing of the demotion";
   times.look = 600ms;
@@ -148,14 +148,14 @@ TEST_F(Doctor, AnActiveThatCannotBeDemotedOrKeepItsStateIsAProblem) {
   Host& active = hosts["a"];
   active.files.state_directory = "no space left";
   EXPECT_EQ(problem(), "a:state_unwritable");
-  active.bulletin.prospects.service.hazards = {"It takes writes as a replica."};
+  active.snapshot.forecast.service.hazards = {"It takes writes as a replica."};
   EXPECT_EQ(problem(), "a:unsafe_setting");
-  active.bulletin.prospects.service.denied = "REPLICAOF";
+  active.snapshot.forecast.service.denied = "REPLICAOF";
   EXPECT_EQ(problem(), "a:commands_denied");
 }
 
 TEST_F(Doctor, StatesTheLossOrThatItIsUnknown) {
-  std::optional<std::int64_t>& lag = hosts["a"].bulletin.status.nodes.at(1).lag;
+  std::optional<std::int64_t>& lag = hosts["a"].snapshot.status.nodes.at(1).lag;
   lag = 120;
   EXPECT_EQ(ask().loss.lag, 120);
   EXPECT_EQ(ask().loss.unit, "bytes");
@@ -163,7 +163,7 @@ TEST_F(Doctor, StatesTheLossOrThatItIsUnknown) {
   lag.reset();
   EXPECT_EQ(ask().loss.lag, std::nullopt);
   EXPECT_EQ(ask().loss.window, std::nullopt);
-  hosts["a"].bulletin.prospects.synchronous = true;
+  hosts["a"].snapshot.forecast.synchronous = true;
   EXPECT_EQ(ask().loss.window, 0s);
 }
 

@@ -16,13 +16,13 @@ std::string page_with(const std::string& text) {
                            .fencer = text,
                            .evidence = text,
                            .phases = {{text, 5ms}}};
-  const Bulletin bulletin{.status = {.cluster = text,
-                                     .self = node,
-                                     .active = text + "3",
-                                     .nodes = {node},
-                                     .history = std::make_shared<std::vector<HistoryEntry>>(1, entry)},
-                          .prospects = {.absent = {text}}};
-  return status_page(bulletin, {.ensemble = {{{1, {text, 1}, false, text}}}},
+  const StatusSnapshot snapshot{.status = {.cluster = text,
+                                           .self = node,
+                                           .active = text + "3",
+                                           .nodes = {node},
+                                           .history = std::make_shared<std::vector<HistoryEntry>>(1, entry)},
+                                .forecast = {.absent = {text}}};
+  return status_page(snapshot, {.ensemble = {{{1, {text, 1}, false, text}}}},
                      {.summary = text, .findings = {{Severity::warning, text, text, text, text}}}, 0)
       .body;
 }

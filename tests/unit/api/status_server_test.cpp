@@ -43,7 +43,7 @@ class Http : public testing::Test {
   void start() {
     server.emplace(loop, settings,
                    StatusServer::Handlers{
-                       [this](const HandoverRequest& request, const StatusServer::HandoverReply& reply) {
+                       [this](const HandoverRequest& request, const StatusServer::SendOperatorReply& reply) {
                          handovers.emplace_back(request, reply);
                        },
                        [this](const StatusServer::FenceReply&) { ++fences; }});
@@ -69,7 +69,7 @@ class Http : public testing::Test {
 
   asio::io_context loop;
   config::Settings settings;
-  std::vector<std::pair<HandoverRequest, StatusServer::HandoverReply>> handovers;
+  std::vector<std::pair<HandoverRequest, StatusServer::SendOperatorReply>> handovers;
   std::size_t fences = 0;
   std::optional<StatusServer> server;
 };
@@ -244,7 +244,7 @@ TEST_F(Http, AFailoverCarriesItsRequestAndItsOutcome) {
   EXPECT_EQ(handovers[0].first.to, "b");
   EXPECT_TRUE(handovers[0].first.allow_data_loss);
   handovers[0].second({true, "b", "it caught up"});
-  const HandoverOutcome outcome = call.get();
+  const OperatorReply outcome = call.get();
   EXPECT_EQ(std::tie(outcome.done, outcome.active, outcome.reason),
             std::make_tuple(true, "b", "it caught up"));
 }

@@ -9,21 +9,21 @@ namespace {
 
 constexpr RankingRules kRules{.max_lag = 100};
 
-MemberRecord standby(const std::string& name, std::optional<Position> position, int priority = 100) {
+NodeRecord standby(const std::string& name, std::optional<Position> position, int priority = 100) {
   return {.identity = {.node = name},
           .priority = priority,
-          .willing = true,
+          .can_promote = true,
           .tells_position = true,
           .position = std::move(position),
           .has_data = true};
 }
 
-Term history_at(Position position) {
-  return {.last_active = "a", .position = std::move(position), .roster = {"a", "b"}};
+ClusterState history_at(Position position) {
+  return {.last_active = "a", .position = std::move(position), .known_nodes = {"a", "b"}};
 }
 
-std::optional<Why> objection(const Ranking& ranking, const MemberRecord& member) {
-  const std::optional<Reason> reason = ranking.objection(member);
+std::optional<Why> objection(const Ranking& ranking, const NodeRecord& node) {
+  const std::optional<Reason> reason = ranking.objection(node);
   return reason ? std::optional(reason->why) : std::nullopt;
 }
 
@@ -49,31 +49,31 @@ TEST(Traced, KeepsATieThatTheServiceHasForgotten) {
 }
 
 TEST(Ranking, AStaleStandbyWaitsForALastActiveOfWhichThereIsNoNote) {
-  const Term history = history_at({"x", 1000});
-  const MemberRecord restarted = standby("a", std::nullopt);
-  const MemberRecord stale = standby("b", Position{"x", 5});
-  EXPECT_EQ(objection(Ranking(history, {&restarted, &stale}, kRules, nullptr), stale), Why::too_far_behind);
+  const ClusterState state = history_at({"x", 1000});
+  const NodeRecord restarted = standby("a", std::nullopt);
+  const NodeRecord stale = standby("b", Position{"x", 5});
+  EXPECT_EQ(objection(Ranking(state, {&restarted, &stale}, kRules, nullptr), stale), Why::too_far_behind);
 }
 
 TEST(Ranking, AStandbyThatHasRestartedUnseenWaitsForTheLastActive) {
-  Term history = history_at({"x", 1000});
-  history.notes = {{.node = "b", .demoted_instance = "first", .held = 1000}};
-  MemberRecord member = standby("b", Position{"x", 1000});
-  const Ranking ranking(history, {&member}, kRules, nullptr);
-  member.instance = "first";
-  EXPECT_EQ(objection(ranking, member), std::nullopt);
-  member.instance = "second";
-  EXPECT_EQ(objection(ranking, member), Why::not_replicating);
-  history.closed = true;
-  EXPECT_EQ(objection(ranking, member), std::nullopt) << "the active took no write after that position";
+  ClusterState state = history_at({"x", 1000});
+  state.notes = {{.node = "b", .demoted_instance = "first", .held = 1000}};
+  NodeRecord node = standby("b", Position{"x", 1000});
+  const Ranking ranking(state, {&node}, kRules, nullptr);
+  node.instance = "first";
+  EXPECT_EQ(objection(ranking, node), std::nullopt);
+  node.instance = "second";
+  EXPECT_EQ(objection(ranking, node), Why::not_replicating);
+  state.closed = true;
+  EXPECT_EQ(objection(ranking, node), std::nullopt) << "the active took no write after that position";
 }
 
 TEST(Ranking, OfDataWithNoPositionTheLastActivesLeadsUnlessMostOfItIsGone) {
-  Term history = history_at({"x", 1000});
-  history.notes = {{.node = "a", .held = 1000, .keys = 100}};
-  MemberRecord last_active = standby("a", std::nullopt);
-  const MemberRecord other = standby("b", std::nullopt);
-  const Ranking ranking(history, {&last_active, &other}, kRules, nullptr);
+  ClusterState state = history_at({"x", 1000});
+  state.notes = {{.node = "a", .held = 1000, .keys = 100}};
+  NodeRecord last_active = standby("a", std::nullopt);
+  const NodeRecord other = standby("b", std::nullopt);
+  const Ranking ranking(state, {&last_active, &other}, kRules, nullptr);
   last_active.keys = 90;
   EXPECT_EQ(objection(ranking, last_active), std::nullopt);
   last_active.keys = 3;
@@ -81,41 +81,41 @@ TEST(Ranking, OfDataWithNoPositionTheLastActivesLeadsUnlessMostOfItIsGone) {
 }
 
 TEST(Ranking, NoEmptyNodeLeadsWhileOneHasComeBackWithoutItsLog) {
-  Term history = history_at({"x", 1000});
-  history.notes = {{.node = "a", .held = 1000, .keys = 10}};
-  MemberRecord logging = standby("a", std::nullopt);
-  MemberRecord cache = standby("b", std::nullopt);
+  ClusterState state = history_at({"x", 1000});
+  state.notes = {{.node = "a", .held = 1000, .keys = 10}};
+  NodeRecord logging = standby("a", std::nullopt);
+  NodeRecord cache = standby("b", std::nullopt);
   logging.has_data = cache.has_data = false;
-  const Ranking ranking(history, {&logging, &cache}, kRules, nullptr);
+  const Ranking ranking(state, {&logging, &cache}, kRules, nullptr);
   EXPECT_EQ(objection(ranking, cache), std::nullopt);
   logging.durable = true;
   EXPECT_EQ(objection(ranking, cache), Why::restarted_empty);
 }
 
 TEST(Ranking, WritesOfAnUnrecordedPromotionCountOnWhicheverNodeHoldsThem) {
-  Term history = history_at({"x", 100});
-  history.last = Breadcrumb{.holder = {.node = "a"}};
-  const MemberRecord promoted = standby("a", Position{"y", 101, "x", 100});
-  const MemberRecord fresh = standby("b", Position{"y", 103, "x", 100}, 1);
-  const MemberRecord favoured = standby("c", Position{"y", 102, "x", 100}, 500);
-  const MemberRecord by_hand = standby("d", Position{"z", 900, "x", 100}, 500);
+  ClusterState state = history_at({"x", 100});
+  state.last = Breadcrumb{.holder = {.node = "a"}};
+  const NodeRecord promoted = standby("a", Position{"y", 101, "x", 100});
+  const NodeRecord fresh = standby("b", Position{"y", 103, "x", 100}, 1);
+  const NodeRecord favoured = standby("c", Position{"y", 102, "x", 100}, 500);
+  const NodeRecord by_hand = standby("d", Position{"z", 900, "x", 100}, 500);
 
-  EXPECT_TRUE(Ranking(history, {&fresh, &favoured}, kRules, nullptr).goes_before(fresh, favoured));
-  const Ranking all(history, {&promoted, &fresh, &favoured, &by_hand}, kRules, nullptr);
+  EXPECT_TRUE(Ranking(state, {&fresh, &favoured}, kRules, nullptr).goes_before(fresh, favoured));
+  const Ranking all(state, {&promoted, &fresh, &favoured, &by_hand}, kRules, nullptr);
   EXPECT_TRUE(all.goes_before(fresh, promoted));
   EXPECT_TRUE(all.goes_before(promoted, by_hand));
 }
 
 TEST(Ranking, AfterAPlannedStopNoLagIsAllowedUntilTheLastActiveIsBack) {
-  Term history = history_at({"x", 1000});
-  history.planned = true;
-  const MemberRecord behind = standby("b", Position{"x", 999});
-  const MemberRecord level = standby("c", Position{"x", 1000});
-  const MemberRecord back_with_less = standby("a", Position{"x", 950});
-  const Ranking while_away(history, {&behind, &level}, kRules, nullptr);
+  ClusterState state = history_at({"x", 1000});
+  state.planned = true;
+  const NodeRecord behind = standby("b", Position{"x", 999});
+  const NodeRecord level = standby("c", Position{"x", 1000});
+  const NodeRecord back_with_less = standby("a", Position{"x", 950});
+  const Ranking while_away(state, {&behind, &level}, kRules, nullptr);
   EXPECT_EQ(objection(while_away, behind), Why::lacks_last_writes);
   EXPECT_EQ(objection(while_away, level), std::nullopt);
-  EXPECT_EQ(objection({history, {&back_with_less, &behind}, kRules, nullptr}, behind), std::nullopt);
+  EXPECT_EQ(objection({state, {&back_with_less, &behind}, kRules, nullptr}, behind), std::nullopt);
 }
 
 TEST(LagBehind, SurvivesAnyIntegerFromAHook) {
@@ -125,11 +125,11 @@ TEST(LagBehind, SurvivesAnyIntegerFromAHook) {
 }
 
 TEST(Ranking, FresherDataOutranksPriority) {
-  const Term history = history_at({"x", 1000});
-  const MemberRecord fresh = standby("b", Position{"x", 1000}, 1);
-  const MemberRecord favoured = standby("c", Position{"x", 999}, 500);
-  const MemberRecord both = standby("d", Position{"x", 1000}, 2);
-  const Ranking ranking(history, {&fresh, &favoured, &both}, kRules, nullptr);
+  const ClusterState state = history_at({"x", 1000});
+  const NodeRecord fresh = standby("b", Position{"x", 1000}, 1);
+  const NodeRecord favoured = standby("c", Position{"x", 999}, 500);
+  const NodeRecord both = standby("d", Position{"x", 1000}, 2);
+  const Ranking ranking(state, {&fresh, &favoured, &both}, kRules, nullptr);
 
   EXPECT_TRUE(ranking.goes_before(fresh, favoured));
   EXPECT_TRUE(ranking.goes_before(both, fresh));
@@ -137,94 +137,95 @@ TEST(Ranking, FresherDataOutranksPriority) {
 }
 
 TEST(Ranking, ANodePastMaxLagNeedsAnOverrideThatNamesIt) {
-  const Term history = history_at({"x", 1000});
-  const MemberRecord near = standby("b", Position{"x", 900});
-  const MemberRecord far = standby("c", Position{"x", 899});
+  const ClusterState state = history_at({"x", 1000});
+  const NodeRecord near = standby("b", Position{"x", 900});
+  const NodeRecord far = standby("c", Position{"x", 899});
   const HandoverRecord plain{.to = "c"};
   const HandoverRecord for_another{.to = "b", .allow_data_loss = true};
   const HandoverRecord for_it{.to = "c", .allow_data_loss = true};
 
-  EXPECT_EQ(objection({history, {&near, &far}, kRules, nullptr}, near), std::nullopt);
-  EXPECT_EQ(objection({history, {&near, &far}, kRules, &plain}, far), Why::too_far_behind);
-  EXPECT_EQ(objection({history, {&near, &far}, kRules, &for_another}, far), Why::too_far_behind);
-  EXPECT_EQ(objection({history, {&near, &far}, kRules, &for_it}, far), std::nullopt);
+  EXPECT_EQ(objection({state, {&near, &far}, kRules, nullptr}, near), std::nullopt);
+  EXPECT_EQ(objection({state, {&near, &far}, kRules, &plain}, far), Why::too_far_behind);
+  EXPECT_EQ(objection({state, {&near, &far}, kRules, &for_another}, far), Why::too_far_behind);
+  EXPECT_EQ(objection({state, {&near, &far}, kRules, &for_it}, far), std::nullopt);
 }
 
 TEST(Ranking, PriorityZeroHoldsEvenAgainstAnOverride) {
-  const Term history = history_at({"x", 1000});
-  const MemberRecord never = standby("b", Position{"x", 1000}, 0);
-  const HandoverRecord wish{.to = "b", .allow_data_loss = true};
+  const ClusterState state = history_at({"x", 1000});
+  const NodeRecord never = standby("b", Position{"x", 1000}, 0);
+  const HandoverRecord request{.to = "b", .allow_data_loss = true};
 
-  EXPECT_EQ(objection({history, {&never}, kRules, &wish}, never), Why::never_promoted);
+  EXPECT_EQ(objection({state, {&never}, kRules, &request}, never), Why::never_promoted);
 }
 
 TEST(Ranking, WhenNoServiceKnowsItsLineageOnlyTheLastActiveResumes) {
-  const Term history = history_at({"x", 1000});
-  const MemberRecord last = standby("a", std::nullopt);
-  const MemberRecord other = standby("b", std::nullopt);
+  const ClusterState state = history_at({"x", 1000});
+  const NodeRecord last = standby("a", std::nullopt);
+  const NodeRecord other = standby("b", std::nullopt);
 
-  EXPECT_EQ(objection({history, {&last, &other}, kRules, nullptr}, last), std::nullopt);
-  EXPECT_EQ(objection({history, {&last, &other}, kRules, nullptr}, other), Why::no_position);
-  EXPECT_EQ(objection({history, {&last}, kRules, nullptr}, last), Why::no_position) << "b may know better";
+  EXPECT_EQ(objection({state, {&last, &other}, kRules, nullptr}, last), std::nullopt);
+  EXPECT_EQ(objection({state, {&last, &other}, kRules, nullptr}, other), Why::no_position);
+  EXPECT_EQ(objection({state, {&last}, kRules, nullptr}, last), Why::no_position) << "b may know better";
 }
 
 TEST(Ranking, AnActiveThatCameBackEmptyLeadsOnlyIfAllDid) {
-  const Term history = history_at({"x", 1000});
-  MemberRecord last = standby("a", Position{"fresh", 0});
+  const ClusterState state = history_at({"x", 1000});
+  NodeRecord last = standby("a", Position{"fresh", 0});
   last.has_data = false;
-  MemberRecord other = standby("b", std::nullopt);
+  NodeRecord other = standby("b", std::nullopt);
 
-  EXPECT_EQ(objection({history, {&last, &other}, kRules, nullptr}, last), Why::unrelated_data);
+  EXPECT_EQ(objection({state, {&last, &other}, kRules, nullptr}, last), Why::unrelated_data);
   other.has_data = false;
-  EXPECT_EQ(objection({history, {&last, &other}, kRules, nullptr}, last), std::nullopt);
+  EXPECT_EQ(objection({state, {&last, &other}, kRules, nullptr}, last), std::nullopt);
 }
 
 // a was the active at offset 1000, and b and c were keeping up.
 class AfterALoss : public testing::Test {
  protected:
   // Absent if the first may be promoted, and otherwise the node that it waits for.
-  std::optional<std::string> awaited_by(const std::vector<const MemberRecord*>& members) {
-    const std::optional<Reason> reason = Ranking(term, members, rules, nullptr).objection(*members.front());
+  std::optional<std::string> awaited_by(const std::vector<const NodeRecord*>& nodes) {
+    const std::optional<Reason> reason = Ranking(state, nodes, rules, nullptr).objection(*nodes.front());
     return reason ? std::optional(reason->awaited) : std::nullopt;
   }
 
-  MemberRecord from_aof(const std::string& name) {
-    std::ranges::find(term.notes, name, &NodeNote::node)->durable = true;
-    MemberRecord member = standby(name, std::nullopt);
-    member.durable = true;
-    return member;
+  NodeRecord from_aof(const std::string& name) {
+    std::ranges::find(state.notes, name, &NodeNote::node)->durable = true;
+    NodeRecord node = standby(name, std::nullopt);
+    node.durable = true;
+    return node;
   }
 
   RankingRules rules = kRules;
-  Term term{.last = Breadcrumb{.holder = {.node = "a"}},
-            .last_active = "a",
-            .position = Position{"x", 1000},
-            .roster = {"a", "b", "c"},
-            .notes = {{.node = "a", .held = 1000}, {.node = "b", .held = 990}, {.node = "c", .held = 980}}};
+  ClusterState state{
+      .last = Breadcrumb{.holder = {.node = "a"}},
+      .last_active = "a",
+      .position = Position{"x", 1000},
+      .known_nodes = {"a", "b", "c"},
+      .notes = {{.node = "a", .held = 1000}, {.node = "b", .held = 990}, {.node = "c", .held = 980}}};
 };
 
 TEST_F(AfterALoss, AStandbyThatHadStoppedKeepingUpWaitsHoweverLittleItLacks) {
-  const MemberRecord b = standby("b", Position{"x", 999});
+  const NodeRecord b = standby("b", Position{"x", 999});
   EXPECT_EQ(awaited_by({&b}), std::nullopt);
-  term.notes[1].lagging = true;
-  EXPECT_EQ(objection({term, {&b}, rules, nullptr}, b), Why::not_replicating);
+  state.notes[1].lagging = true;
+  EXPECT_EQ(objection({state, {&b}, rules, nullptr}, b), Why::not_replicating);
   EXPECT_EQ(awaited_by({&b}), "a");
-  const MemberRecord level = standby("b", Position{"x", 1000});
+  const NodeRecord level = standby("b", Position{"x", 1000});
   EXPECT_EQ(awaited_by({&level}), std::nullopt);
 }
 
 TEST_F(AfterALoss, SoDoesOneThatHasLostDataSinceOrThatTheActiveNeverSaw) {
-  const MemberRecord older = standby("b", Position{"x", 989});
-  const MemberRecord unseen = standby("d", Position{"x", 999});
+  const NodeRecord older = standby("b", Position{"x", 989});
+  const NodeRecord unseen = standby("d", Position{"x", 999});
   EXPECT_EQ(awaited_by({&older}), "a");
   EXPECT_EQ(awaited_by({&unseen}), "a");
 }
 
 TEST_F(AfterALoss, TheBestSnapshotLeadsOnceEveryNodeIsBack) {
-  term.ancestors = {{"w", 400}};
-  const MemberRecord a = standby("a", Position{"w", 300});
-  const MemberRecord b = standby("b", Position{"w", 350});
-  MemberRecord c = standby("c", Position{"w", 100});
+  state.ancestors = {{"w", 400}};
+  const NodeRecord a = standby("a", Position{"w", 300});
+  const NodeRecord b = standby("b", Position{"w", 350});
+  NodeRecord c = standby("c", Position{"w", 100});
   EXPECT_EQ(awaited_by({&b, &a}), "c");
   EXPECT_EQ(awaited_by({&b, &a, &c}), std::nullopt);
   EXPECT_EQ(awaited_by({&a, &b, &c}), "b");
@@ -234,40 +235,40 @@ TEST_F(AfterALoss, TheBestSnapshotLeadsOnceEveryNodeIsBack) {
 }
 
 TEST_F(AfterALoss, NobodyWaitsForANodeThatIsKnownToHoldNoMore) {
-  const MemberRecord a = standby("a", Position{"x", 300});
-  const MemberRecord b = standby("b", Position{"x", 200});
-  term.notes[2].ceiling = 301;
+  const NodeRecord a = standby("a", Position{"x", 300});
+  const NodeRecord b = standby("b", Position{"x", 200});
+  state.notes[2].ceiling = 301;
   EXPECT_EQ(awaited_by({&a, &b}), "c");
-  term.notes[2].ceiling = 300;
+  state.notes[2].ceiling = 300;
   EXPECT_EQ(awaited_by({&a, &b}), std::nullopt);
 }
 
 TEST_F(AfterALoss, TheLastActiveResumesFromItsAofWithNoWait) {
-  const MemberRecord a = from_aof("a");
-  const MemberRecord b = from_aof("b");
+  const NodeRecord a = from_aof("a");
+  const NodeRecord b = from_aof("b");
   EXPECT_EQ(awaited_by({&a}), std::nullopt);
   EXPECT_EQ(awaited_by({&a, &b}), std::nullopt);
   EXPECT_EQ(awaited_by({&b, &a}), "a");
-  term.last->holder.node = "c";
+  state.last->holder.node = "c";
   EXPECT_EQ(awaited_by({&a, &b}), "c") << "it may have taken writes that the term never heard of";
 }
 
 TEST_F(AfterALoss, AProvedPositionGoesBeforeAnAofUnlessPaused) {
-  const MemberRecord a = from_aof("a");
-  const MemberRecord b = standby("b", Position{"x", 995});
+  const NodeRecord a = from_aof("a");
+  const NodeRecord b = standby("b", Position{"x", 995});
   EXPECT_EQ(awaited_by({&a, &b}), "b");
   rules.paused = true;
   EXPECT_EQ(awaited_by({&a, &b}), std::nullopt);
 }
 
 TEST_F(AfterALoss, WithTheLastActiveEmptyTheAofThatWasFreshestLeads) {
-  MemberRecord a = standby("a", std::nullopt);
+  NodeRecord a = standby("a", std::nullopt);
   a.has_data = false;
-  const MemberRecord b = from_aof("b");
-  const MemberRecord c = from_aof("c");
+  const NodeRecord b = from_aof("b");
+  const NodeRecord c = from_aof("c");
   EXPECT_EQ(awaited_by({&b, &a, &c}), std::nullopt);
   EXPECT_EQ(awaited_by({&c, &a, &b}), "b");
-  EXPECT_EQ(Ranking(term, {&a, &b, &c}, rules, nullptr).objection(a).value().subject, "")
+  EXPECT_EQ(Ranking(state, {&a, &b, &c}, rules, nullptr).objection(a).value().subject, "")
       << "no override is offered";
 }
 

@@ -28,53 +28,53 @@ Breadcrumb sample_breadcrumb() {
 }
 
 TEST(Records, FormatOneOpensWhole) {
-  const Term expected{.cluster_id = "c1",
-                      .tenure = "p.3",
-                      .last = sample_breadcrumb(),
-                      .released = true,
-                      .serving = true,
-                      .last_active = "a",
-                      .position = Position{"y", 12, "x", 9},
-                      .successor = "b",
-                      .drained = true,
-                      .roster = {"a", "b"},
-                      .poll = Poll{"q", Position{.offset = 5}}};
-  EXPECT_EQ(decode<Term>(kFormatOneTerm), expected);
-  EXPECT_EQ(decode<Term>(encode(expected)), expected);
+  const ClusterState expected{.cluster_id = "c1",
+                              .claim_id = "p.3",
+                              .last = sample_breadcrumb(),
+                              .released = true,
+                              .serving = true,
+                              .last_active = "a",
+                              .position = Position{"y", 12, "x", 9},
+                              .successor = "b",
+                              .drained = true,
+                              .known_nodes = {"a", "b"},
+                              .poll = Poll{"q", Position{.offset = 5}}};
+  EXPECT_EQ(decode<ClusterState>(kFormatOneTerm), expected);
+  EXPECT_EQ(decode<ClusterState>(encode(expected)), expected);
 }
 
 TEST(Records, AMemberSurvivesTheRoundTrip) {
-  const MemberRecord member{.identity = sample_breadcrumb().holder,
-                            .lease = 1s,
-                            .priority = 3,
-                            .role = Role::standby,
-                            .health = healthcheck::State::not_responding,
-                            .willing = true,
-                            .following = true,
-                            .service = ServiceRole::stopped,
-                            .may_take_writes = true,
-                            .tells_position = true,
-                            .position = Position{"y", 12},
-                            .has_data = false,
-                            .replicating = true,
-                            .answered = "q",
-                            .memory = Memory{"c1", sample_breadcrumb(), {}, {}, "6379"},
-                            .obstacle = "unfit",
-                            .rate_limited = true,
-                            .apart = true,
-                            .durable = true,
-                            .instance = "i",
-                            .fingerprint = "6379",
-                            .look_time = 100ms,
-                            .reports = {{"b", "j", AddressState::other_server, "why"}}};
-  EXPECT_EQ(decode<MemberRecord>(encode(member)), member);
+  const NodeRecord node{.identity = sample_breadcrumb().holder,
+                        .lease = 1s,
+                        .priority = 3,
+                        .role = Role::standby,
+                        .health = healthcheck::State::not_responding,
+                        .can_promote = true,
+                        .following = true,
+                        .service = ServiceRole::stopped,
+                        .may_take_writes = true,
+                        .tells_position = true,
+                        .position = Position{"y", 12},
+                        .has_data = false,
+                        .replicating = true,
+                        .answered = "q",
+                        .persisted = PersistedState{"c1", sample_breadcrumb(), {}, {}, "6379"},
+                        .obstacle = "unfit",
+                        .rate_limited = true,
+                        .apart = true,
+                        .durable = true,
+                        .instance = "i",
+                        .fingerprint = "6379",
+                        .look_time = 100ms,
+                        .reports = {{"b", "j", AddressState::other_server, "why"}}};
+  EXPECT_EQ(decode<NodeRecord>(encode(node)), node);
 }
 
 TEST(Records, ATermsNotesSurviveTheRoundTrip) {
-  const Term term{.closed = true,
-                  .ancestors = {{"x", 9}},
-                  .notes = {{"b", {"db2", 6379}, "6379", "i", true, true, 7, 8}, {.node = "c"}}};
-  EXPECT_EQ(decode<Term>(encode(term)), term);
+  const ClusterState state{.closed = true,
+                           .ancestors = {{"x", 9}},
+                           .notes = {{"b", {"db2", 6379}, "6379", "i", true, true, 7, 8}, {.node = "c"}}};
+  EXPECT_EQ(decode<ClusterState>(encode(state)), state);
 }
 
 TEST(Records, ABreadcrumbNeedsOnlyANodeAndIgnoresUnknownKeys) {
@@ -103,17 +103,17 @@ class StateDirectoryTest : public testing::Test {
 };
 
 TEST_F(StateDirectoryTest, KeepsItsHomeAndMemory) {
-  const Memory memory{"c1", sample_breadcrumb(), Position{"y", 12}};
-  std::string home;
+  const PersistedState persisted{"c1", sample_breadcrumb(), Position{"y", 12}};
+  std::string installation_id;
   {
     StateDirectory first(root + "/new/folder", "orders");
-    home = first.home();
-    first.remember(memory);
+    installation_id = first.installation_id();
+    first.remember(persisted);
   }
 
   const StateDirectory again(root + "/new/folder", "orders");
-  EXPECT_EQ(again.home(), home);
-  EXPECT_EQ(again.memory(), memory);
+  EXPECT_EQ(again.installation_id(), installation_id);
+  EXPECT_EQ(again.persisted(), persisted);
 }
 
 TEST_F(StateDirectoryTest, RefusesASecondSidecar) {

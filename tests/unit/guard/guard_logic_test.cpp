@@ -143,7 +143,7 @@ TEST_F(Guard, AHungLookIsReportedAsUnknownAndDelaysNoAction) {
 TEST_F(Guard, ALookThatIsAsSlowAsUsualIsNotReportedAsUnknown) {
   boot(false);
   step(guard_event::ServiceChanged{});
-  step(Look{{.role = standby, .hook_times = {.look = 4s}}});
+  step(LookResult{{.role = standby, .hook_times = {.look = 4s}}});
   EXPECT_EQ(step(guard_event::ServiceChanged{}), "look");
   EXPECT_EQ(wait(6999ms), "");
   EXPECT_EQ(wait(1ms), "observed");
@@ -157,7 +157,7 @@ TEST_F(Guard, TheNextActionWaitsForASlowLookOnlyAfterAPromotionOrADrain) {
     id = 0;
     boot(false);
     step(guard_event::ServiceChanged{});
-    step(Look{{.role = standby, .hook_times = {.look = 4s}}});
+    step(LookResult{{.role = standby, .hook_times = {.look = 4s}}});
     step(Arm{Epoch{1}, now + 1min, now + 2min});
     ask(action);
     EXPECT_EQ(task(true), "look");
@@ -188,7 +188,7 @@ TEST_F(Guard, ItsReplacementLearnsOfAPromotionBeforeThatBegins) {
   EXPECT_EQ(std::get<Handoff>(effects.at(0)), (Handoff{"", true}));
   task(true);
   EXPECT_EQ(std::get<Handoff>(effects.at(0)), Handoff{});
-  step(Look{.observation = {.role = active}, .process = "17:4"});
+  step(LookResult{.observation = {.role = active}, .process = "17:4"});
   EXPECT_EQ(std::get<Handoff>(effects.back()), Handoff{"17:4"});
 }
 
@@ -237,7 +237,8 @@ TEST_F(Guard, AnswersEveryRequestOnceWhateverHappens) {
       if (choice == 2 && std::exchange(killing, false)) feed(guard_event::KillEnded{result});
       if (choice == 3 && looking) {
         looking = random.below(3) == 0;
-        feed(Look{.observation = {healed ? standby : ServiceRole(random.below(4))}, .partial = looking});
+        feed(
+            LookResult{.observation = {healed ? standby : ServiceRole(random.below(4))}, .partial = looking});
       }
       if (choice == 4) feed(Arm{epoch, now + 600ms, now + 850ms});
       if (choice != 5) continue;

@@ -91,9 +91,11 @@ class Guard : public ::testing::Test {
   std::string task(bool ok) { return step(guard_event::TaskEnded{{.ok = ok}}); }
   std::string refused() { return step(guard_event::TaskEnded{{.refused = true}}); }
   std::string killed(bool ok) { return step(guard_event::KillEnded{{.ok = ok}}); }
-  std::string see(ServiceRole role) { return step(Look{{.role = role}}); }
-  std::string glimpse(ServiceRole role) { return step(Look{.observation = {.role = role}, .partial = true}); }
-  std::string look_fails() { return step(Look{.failure = "the role hook exited with status 1"}); }
+  std::string see(ServiceRole role) { return step(LookResult{{.role = role}}); }
+  std::string glimpse(ServiceRole role) {
+    return step(LookResult{.observation = {.role = role}, .partial = true});
+  }
+  std::string look_fails() { return step(LookResult{.failure = "the role hook exited with status 1"}); }
 
   GuardLogic logic{{}};
   Instant now = Instant() + 1h;

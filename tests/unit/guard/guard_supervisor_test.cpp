@@ -57,7 +57,7 @@ TEST_F(Supervision, SilenceIsMeasuredAgainstTheGrantedLease) {
   for (int beat = 1; beat < 4; ++beat) EXPECT_EQ(tick(), "");
   EXPECT_EQ(tick(), "dismiss");
   EXPECT_EQ(now - pinged_at, 400ms);
-  EXPECT_EQ(std::get<supervisor_effect::Dismiss>(effects[0]).patience, 200ms);
+  EXPECT_EQ(std::get<supervisor_effect::Dismiss>(effects[0]).timeout, 200ms);
 }
 
 TEST_F(Supervision, AStallOfTheSidecarIsNotHeldAgainstTheGuard) {

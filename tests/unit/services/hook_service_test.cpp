@@ -10,9 +10,9 @@ namespace {
 
 class Hooks : public ServiceRig {
  protected:
-  Look look(Service& service) {
-    return outcome_of<Look>([&](const auto& done) {
-      service.look(Epoch{7}, [done](const Look& seen) {
+  LookResult look(Service& service) {
+    return outcome_of<LookResult>([&](const auto& done) {
+      service.look(Epoch{7}, [done](const LookResult& seen) {
         if (!seen.partial) done(seen);
       });
     });
@@ -62,7 +62,7 @@ TEST_F(Hooks, RoleAndPositionIgnoreCaseAndSpaceButNothingElse) {
 
 TEST_F(Hooks, AFailingRoleHookIsNotBelieved) {
   settings.hooks.role = shell("echo standby; exit 1");
-  const Look seen = look(attach(settings));
+  const LookResult seen = look(attach(settings));
   EXPECT_EQ(seen.observation.role, ServiceRole::unknown);
   EXPECT_EQ(seen.failure, "the role hook exited with status 1");
 }
@@ -102,7 +102,7 @@ TEST_F(Hooks, TheRoleIsToldBeforeThePositionIsRead) {
   settings.hooks.role = shell("echo standby");
   settings.hooks.position = shell("sleep 300");
   Service& service = attach(settings);
-  const Look first = ServiceRig::look(service);
+  const LookResult first = ServiceRig::look(service);
   service.cancel_look();
   EXPECT_TRUE(first.partial);
   EXPECT_EQ(first.observation.role, ServiceRole::standby);

@@ -69,8 +69,9 @@ class PostgresqlStandby : public ServiceRig {
   }
 
   void TearDown() override {
-    if (service != nullptr) stop_server_now(DataDirectory(server.data_dir), Patience().at_most(kPatience));
-    if (service != nullptr && ::geteuid() == 0) std::filesystem::remove_all(Site(settings).secrets.path);
+    if (service != nullptr) stop_server_now(DataDirectory(server.data_dir), Deadline().at_most(kPatience));
+    if (service != nullptr && ::geteuid() == 0)
+      std::filesystem::remove_all(LocalDatabase(settings).secrets.path);
     ServiceRig::TearDown();
   }
 
@@ -85,7 +86,7 @@ class PostgresqlStandby : public ServiceRig {
   }
 
   [[nodiscard]] Connection session() const {
-    return {{server.user, server.password}, {folder, server.port}, patience};
+    return {{server.user, server.password}, {folder, server.port}, deadline};
   }
 
   // One run, which is cut short as a monitor would.
@@ -102,7 +103,7 @@ class PostgresqlStandby : public ServiceRig {
                             .bin_dir = "/usr/lib/postgresql/15/bin",
                             .port = 5432,
                             .password = "first"};
-  Patience patience = Patience().at_most(4 * kPatience);
+  Deadline deadline = Deadline().at_most(4 * kPatience);
   Service* service = nullptr;
 };
 
@@ -164,21 +165,21 @@ TEST_F(PostgresqlStandby, AScanEndsWhereAReplayWould) {
   ASSERT_TRUE(perform(*service, TaskKind::promote).ok);
   Connection client = session();
   const auto write_wal = [&](const std::string& call) {
-    const std::int64_t end = parse_lsn(client.value(patience, "SELECT " + call));
-    client.query(patience, "CHECKPOINT");  // Which flushes it.
+    const std::int64_t end = parse_lsn(client.value(deadline, "SELECT " + call));
+    client.query(deadline, "CHECKPOINT");  // Which flushes it.
     return end;
   };
   const auto message = [&](int bytes) {
     return write_wal(fmt::format("pg_logical_emit_message(false, 'test', repeat('x', {}))", bytes));
   };
-  client.query(patience, "SELECT pg_create_physical_replication_slot('keep', true)");
+  client.query(deadline, "SELECT pg_create_physical_replication_slot('keep', true)");
   const std::int64_t start = message(10);
   const std::int64_t switched = write_wal("pg_switch_wal()");
   const std::int64_t before_long = message(100);
   const std::int64_t after_long = message(5 * kSegment / 2);
   ASSERT_TRUE(perform(*service, TaskKind::drain).ok);
   const DataDirectory data(server.data_dir);
-  stop_server(data, SIGINT, patience);
+  stop_server(data, SIGINT, deadline);
   const auto end_up_to = [&](std::int64_t limit) {
     WalScan scan(data, ancestry_of(data, data.control().timeline), kSegment, start);
     EXPECT_TRUE(scan.advance(kNever, limit));
@@ -212,7 +213,7 @@ TEST_F(PostgresqlStandby, AServerIsOursByItsDirectoryAndNotByALockFile) {
   const Postmaster postmaster = find_postmaster(data).value();
   postmaster.signal(SIGSTOP);
   std::filesystem::remove_all(data.path);
-  stop_server(data, SIGKILL, patience);
+  stop_server(data, SIGKILL, deadline);
   EXPECT_TRUE(wait_until([&] { return has_exited(postmaster.pidfd); })) << "its directory was deleted";
 }
 
@@ -233,8 +234,8 @@ TEST_F(PostgresqlStandby, ALoginBehindALockIsBusyAndAFrozenPostmasterIsNot) {
   ASSERT_TRUE(perform(*service, TaskKind::promote).ok);
   const auto probe = make_preset_probe(io, server);
   Connection locker = session();
-  locker.query(patience, "BEGIN");
-  locker.query(patience, "LOCK pg_authid");
+  locker.query(deadline, "BEGIN");
+  locker.query(deadline, "LOCK pg_authid");
 
   // More runs than the server has slots.
   for (int run = 0; run < 5; ++run)
@@ -244,19 +245,19 @@ TEST_F(PostgresqlStandby, ALoginBehindALockIsBusyAndAFrozenPostmasterIsNot) {
   postmaster.signal(SIGSTOP);
   EXPECT_EQ(check(*probe, 300ms), Outcome::not_responding);
   postmaster.signal(SIGCONT);
-  locker.query(patience, "COMMIT");
+  locker.query(deadline, "COMMIT");
   EXPECT_TRUE(run_until([&] { return check(*probe) == Outcome::passed; }));
 }
 
 TEST_F(PostgresqlStandby, APromotionThatHasWalToReplayTellsOfItsProgress) {
   ASSERT_TRUE(perform(*service, TaskKind::promote).ok);
   ASSERT_TRUE(perform(*service, TaskKind::drain).ok);
-  stop_server(DataDirectory(server.data_dir), SIGINT, patience);
+  stop_server(DataDirectory(server.data_dir), SIGINT, deadline);
   // An earlier state of the server, and an archive with all that came after.
   ASSERT_EQ(std::system(fmt::format("cd {} && cp -a data earlier", folder).c_str()), 0);
   ASSERT_TRUE(perform(*service, TaskKind::promote).ok);
-  session().query(patience, "SELECT txid_current()");
-  session().query(patience, "CREATE TABLE public.ballast AS SELECT generate_series(1, 100000)");
+  session().query(deadline, "SELECT txid_current()");
+  session().query(deadline, "CREATE TABLE public.ballast AS SELECT generate_series(1, 100000)");
   ASSERT_TRUE(perform(*service, TaskKind::demote).ok);
   ASSERT_EQ(std::system(fmt::format("cd {} && mv data later && mv earlier data", folder).c_str()), 0);
   configure(fmt::format("restore_command = 'sleep 0.1; cp {}/later/pg_wal/%f %p 2>/dev/null'", folder));
@@ -267,7 +268,7 @@ TEST_F(PostgresqlStandby, APromotionThatHasWalToReplayTellsOfItsProgress) {
 
   ASSERT_TRUE(promotion.ok) << promotion.detail;
   EXPECT_GT(progress, 0);
-  EXPECT_EQ(session().value(patience, "SELECT count(*) FROM public.ballast"), "100000");
+  EXPECT_EQ(session().value(deadline, "SELECT count(*) FROM public.ballast"), "100000");
 }
 
 }  // namespace

@@ -23,8 +23,8 @@ class ServiceRig : public ProcessRig {
     return result->value_or(Result{});
   }
 
-  Look look(Service& service) {
-    return outcome_of<Look>([&](const auto& done) { service.look(Epoch{7}, done); });
+  LookResult look(Service& service) {
+    return outcome_of<LookResult>([&](const auto& done) { service.look(Epoch{7}, done); });
   }
 
   Observation observe(Service& service) { return look(service).observation; }

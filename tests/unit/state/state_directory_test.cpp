@@ -26,9 +26,9 @@ class StateDisk : public ProcessRig {
   }
 
   [[nodiscard]] bool troubled() const { return state_directory_trouble(folder).has_value(); }
-  [[nodiscard]] bool comes_to_hold(const Memory& memory) const {
+  [[nodiscard]] bool comes_to_hold(const PersistedState& memory) const {
     return wait_until(
-        [&] { return decode<StateFile>(read("cluster-orders.json")).value().memory == memory; });
+        [&] { return decode<StateFile>(read("cluster-orders.json")).value().persisted == memory; });
   }
 };
 
@@ -49,7 +49,7 @@ TEST_F(StateDisk, ANodeThatBelongsToOneClusterDoesNotStartInAnother) {
   {
     const StateDirectory mistyped(folder, "odrers");
   }
-  const Memory memory{.cluster_id = "id", .last = {.holder = {.node = "a"}, .epoch = Epoch{3}}};
+  const PersistedState memory{.cluster_id = "id", .last = {.holder = {.node = "a"}, .epoch = Epoch{3}}};
   {
     StateDirectory state(folder, "orders");
     state.remember(memory);
@@ -68,7 +68,7 @@ TEST_F(StateDisk, AFailedWriteIsTroubleUntilItIsMadeAgain) {
   std::filesystem::create_directory(obstacle);
   state.remember({.cluster_id = "earlier"});
   EXPECT_TRUE(wait_until([&] { return troubled(); }));
-  const Memory latest{.cluster_id = "latest", .last = {.epoch = Epoch{1}}};
+  const PersistedState latest{.cluster_id = "latest", .last = {.epoch = Epoch{1}}};
   state.remember(latest);
 
   std::filesystem::remove(obstacle);
@@ -81,7 +81,7 @@ TEST_F(StateDisk, AWriteThatHangsIsTrouble) {
   StateDirectory state(folder, "orders");
   const std::string draft = folder + "/cluster-orders.json.new";
   ASSERT_EQ(::mkfifo(draft.c_str(), 0600), 0);
-  const Memory memory{.cluster_id = "c1", .last = {.epoch = Epoch{1}}};
+  const PersistedState memory{.cluster_id = "c1", .last = {.epoch = Epoch{1}}};
   state.remember(memory);
   EXPECT_TRUE(wait_until([&] { return troubled(); }));
 
