@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "controller/model/status.h"
+#include "controller/model/operator_request.h"
 
 // The subcommands. Each returns the exit status of the process.
 namespace tanist::cli {

@@ -10,7 +10,7 @@ int run_failover(const std::string& config_file, const controller::HandoverReque
   const auto [server, problems] = config::load_status(config_file, config::Token::read);
   fmt::print(stderr, "{}", problems);
   if (!server) return kExitInvalid;
-  const controller::OperatorReply outcome = controller::post_failover(*server, request);
+  const controller::OperatorReply outcome = controller::post_request(*server, request);
   if (!outcome.done) {
     fmt::print(stderr, "tanist: no failover: {}\n", log::one_line(outcome.reason));
     return kExitFailed;

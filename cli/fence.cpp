@@ -11,7 +11,8 @@ int run_fence(const std::string& config_file, const std::string& node) {
   const auto [server, problems] = config::load_status(config_file, config::Token::read);
   fmt::print(stderr, "{}", problems);
   if (!server) return kExitInvalid;
-  const controller::OperatorReply outcome = controller::post_vouch(*server, node, invoking_user());
+  const controller::OperatorReply outcome =
+      controller::post_request(*server, controller::VouchRequest{.node = node, .by = invoking_user()});
   if (!outcome.done) {
     fmt::print(stderr, "tanist: not confirmed: {}\n", log::one_line(outcome.reason));
     return kExitFailed;

@@ -15,6 +15,7 @@
 #include "config/load.h"
 #include "config/text.h"
 #include "controller/failover/store/paths.h"
+#include "controller/sidecar/catalog.h"
 #include "controller/sidecar/login.h"
 #include "coordination/client/client.h"
 #include "coordination/server/server.h"
@@ -142,7 +143,7 @@ bool operator_agrees(const std::string& scope) {
 }  // namespace
 
 int run_format(const std::string& config_file, bool confirmed) {
-  const auto [settings, problems] = config::load_sidecar(config_file);
+  const auto [settings, problems] = config::load_sidecar(config_file, controller::catalog());
   fmt::print(stderr, "{}", problems);
   if (!settings) return kExitInvalid;
   const std::string scope = settings->coordination.chroot + controller::Paths(settings->cluster).scope;

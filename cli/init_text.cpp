@@ -6,12 +6,10 @@
 
 #include "config/members.h"
 #include "config/settings.h"
+#include "controller/presets/registry.h"
 
 namespace tanist::cli {
 namespace {
-
-constexpr std::uint16_t kRedisPort = 6379;
-constexpr std::uint16_t kPostgresqlPort = 5432;
 
 // Quoted whatever it holds, since YAML reads `null`, `010` and `::1` as something else.
 std::string yaml_text(std::string_view text) {
@@ -25,31 +23,24 @@ std::string yaml_text(std::string_view text) {
 
 std::uint16_t service_port(const InitRequest& request) {
   if (request.port != 0) return request.port;
-  return request.service == "redis" ? kRedisPort : kPostgresqlPort;
+  return controller::find_preset(request.service)->default_port;
+}
+
+controller::InitAnswers answers_of(const InitRequest& request, const std::vector<PlannedHost>& hosts) {
+  return {.first_node = hosts.front().name,
+          .port = service_port(request),
+          .data_dir = request.data_dir,
+          .quoted_data_dir = yaml_text(request.data_dir),
+          .quoted_bin_dir = yaml_text(request.bin_dir)};
 }
 
 std::string status_address(const PlannedHost& host) {
   return to_text({host.host, config::Status().listen.port});
 }
 
-std::string service_section(const InitRequest& request) {
-  if (request.service == "redis") {
-    return "service:\n"
-           "  kind: redis  # Tanist attaches to the server at node.address, and does not start it.\n"
-           "  # password_file: redis-password\n";
-  }
-  if (request.service == "postgresql") {
-    return fmt::format(
-        "service:\n"
-        "  kind: postgresql  # Tanist starts and stops the server, and clones an empty data_dir.\n"
-        "  data_dir: {}\n"
-        "  bin_dir: {}\n"
-        "  port: {}\n"
-        "  user: postgres  # The database role.\n"
-        "  # password_file: postgresql.password\n"
-        "  # synchronous: true  # Commits wait for a standby even when none streams.\n",
-        yaml_text(request.data_dir), yaml_text(request.bin_dir), service_port(request));
-  }
+std::string service_section(const InitRequest& request, const std::vector<PlannedHost>& hosts) {
+  if (const auto* preset = controller::find_preset(request.service))
+    return preset->init_section(answers_of(request, hosts));
   return fmt::format(
       "# These run a systemd unit on one host at a time. Replace them with what your service needs.\n"
       "hooks:\n"
@@ -92,19 +83,8 @@ std::string coordination_section(const InitRequest& request, const std::vector<P
 }
 
 std::string service_step(const InitRequest& request, const std::vector<PlannedHost>& hosts) {
-  if (request.service == "redis") {
-    return fmt::format(
-        "Start Redis on port {} of {} as the primary, and on each other node as its replica. Then put\n"
-        "   `replicaof 127.0.0.1 0` in every redis.conf, so that a server that restarts takes no writes.",
-        service_port(request), hosts.front().name);
-  }
-  if (request.service == "postgresql") {
-    return fmt::format(
-        "Have the primary's data in {} on {}, and that folder empty on each other node.\n"
-        "   Keep PostgreSQL from starting at boot, set wal_log_hints, let the nodes log in to each other,\n"
-        "   set service.password_file, and add the unit's drop-in: docs/postgresql.md has the commands.",
-        request.data_dir, hosts.front().name);
-  }
+  if (const auto* preset = controller::find_preset(request.service))
+    return preset->init_step(answers_of(request, hosts));
   return "Edit the hooks and the health check in each tanist.yaml: see docs/hooks.md. The service must not\n"
          "   become active by itself when its host boots. Under tanist.service, these hooks need a polkit\n"
          "   rule: see docs/installing.md.";
@@ -133,7 +113,7 @@ std::string config_text(const InitRequest& request, const std::vector<PlannedHos
       "{}{}",
       yaml_text(request.cluster), yaml_text(self.name),
       yaml_text(to_text({self.host, service_port(request)})), yaml_text(status_address(self)),
-      service_section(request), coordination);
+      service_section(request, hosts), coordination);
 }
 
 std::vector<std::string> secret_files(const InitRequest& request, const std::vector<PlannedHost>& hosts,

@@ -16,6 +16,7 @@
 #include "cli/recipes/options.h"
 #include "cli/shell/shell.h"
 #include "cli/tls_options.h"
+#include "controller/presets/registry.h"
 #include "support/log.h"
 
 namespace tanist::cli {
@@ -46,10 +47,13 @@ CLI::App* add_members_commands(CLI::App& app, std::string& file, MembersRequest&
 }
 
 CLI::App* add_init_command(CLI::App& app, InitRequest& request) {
+  std::vector<std::string> services;
+  for (const auto& preset : controller::presets()) services.emplace_back(preset.section.kind);
+  services.emplace_back("custom");
   CLI::App* init = app.add_subcommand("init", "Write a config for each host of a new cluster");
   init->add_option("--service", request.service, "What Tanist is to keep active")
       ->required()
-      ->check(CLI::IsMember({"redis", "postgresql", "custom"}));
+      ->check(CLI::IsMember(services));
   init->add_option("HOST", request.hosts, "Each host of the service, as HOST or NAME=HOST")->required();
   init->add_option("--cluster", request.cluster, "Its name")->type_name("NAME")->capture_default_str();
   CLI::Option* witness =

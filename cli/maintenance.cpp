@@ -4,13 +4,15 @@
 #include "cli/invoking_user.h"
 #include "config/load.h"
 #include "controller/api/status_client.h"
+#include "support/secrets.h"
 
 namespace tanist::cli {
 namespace {
 
 bool give_order(const config::Status& server, controller::MaintenanceRequest order) {
+  order.id = to_hex(random_bytes(8));
   order.by = invoking_user();
-  const controller::OperatorReply outcome = controller::post_maintenance(server, std::move(order));
+  const controller::OperatorReply outcome = controller::post_request(server, order);
   fmt::print(outcome.done ? stdout : stderr, "{}{}\n",
              outcome.done ? "" : "tanist: ", log::one_line(outcome.reason));
   std::fflush(stdout);

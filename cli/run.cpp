@@ -16,8 +16,10 @@
 #include "cli/tls/certificates.h"
 #include "config/load.h"
 #include "controller/services/virtual_ip/interface_address.h"
+#include "controller/sidecar/catalog.h"
 #include "controller/sidecar/sidecar.h"
 #include "coordination/server/server.h"
+#include "support/background.h"
 #include "support/log.h"
 #include "support/mailbox.h"
 
@@ -29,19 +31,19 @@ constexpr Duration kLongestTeardown = 5s;
 // The state file's writer, the member's log and a reload may each be stuck on a disk for good. All that we
 // store survives a crash, so nothing is lost by leaving them behind.
 void bound_teardown(int status) {
-  std::thread([status] {
+  run_in_background([status] {
     std::this_thread::sleep_for(kLongestTeardown);
     log::warn("Exiting without waiting longer than {} for the disk.", to_text(kLongestTeardown));
     log::finish();
     ::_exit(status);
-  }).detach();
+  });
 }
 
 std::optional<config::Settings> read_again(const std::string& config_file, const config::Settings& running) {
   const server::Settings member = running.coordination.ensemble.value_or(server::Settings{});
   reload_certificates(
       {running.status.tls.tls, running.coordination.tls, member.client_tls.tls, member.peer_tls.tls});
-  auto [settings, problems] = config::load_sidecar(config_file);
+  auto [settings, problems] = config::load_sidecar(config_file, controller::catalog());
   log_lines(settings ? log::Level::warn : log::Level::error, problems);
   if (!settings) log::error("Nothing was reloaded, because {} is not valid.", config_file);
   return std::move(settings);
@@ -58,7 +60,7 @@ void relay_signals(asio::signal_set& signals, controller::Sidecar& sidecar) {
 }  // namespace
 
 int run_sidecar(const std::string& config_file) {
-  const auto loaded = config::load_sidecar(config_file);
+  const auto loaded = config::load_sidecar(config_file, controller::catalog());
   if (!loaded.settings) {
     fmt::print(stderr, "{}", loaded.problems);
     return kExitInvalid;

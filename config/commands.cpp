@@ -99,4 +99,13 @@ std::optional<Command> read_command(const Field& field, MissingProgram policy) {
   return Command{.argv = {"/bin/sh", "-c", *script}, .directory = field.source().directory};
 }
 
+std::string describe(const Command& command) {
+  const bool is_script = command.argv.size() == 3 && command.argv[0] == "/bin/sh" && command.argv[1] == "-c";
+  if (!is_script) return fmt::format("[{}{}]", command.argv.front(), command.argv.size() > 1 ? ", ..." : "");
+  const std::string_view script = trimmed(command.argv.back());
+  const std::string_view program = script.substr(0, script.find_first_of(" \t\n="));
+  if (program == script) return std::string(program);
+  return fmt::format("{} ... ({} bytes)", program, script.size());
+}
+
 }  // namespace tanist::config

@@ -48,7 +48,8 @@ Field Field::shaped_as(std::string_view pattern) const {
 
 Field Field::operator[](std::string_view key) const {
   Field absent = named(key);
-  TANIST_ASSERT(is_among(absent.pattern_, kYamlKeys) || is_among(absent.pattern_, kZooCfgKeys));
+  TANIST_ASSERT(is_among(absent.pattern_, source_->catalog.yaml_keys()) ||
+                is_among(absent.pattern_, kZooCfgKeys));
   if (!is(Value::Kind::map)) {
     absent.absence_explained_ |= is(Value::Kind::text) || is(Value::Kind::list);
     return absent;
@@ -64,7 +65,7 @@ Field Field::operator[](std::string_view key) const {
 
 std::vector<std::string_view> Field::known_keys() const {
   std::vector<std::string_view> keys;
-  for (const std::string_view key : kYamlKeys) {
+  for (const std::string_view key : source_->catalog.yaml_keys()) {
     if (key == key_under(pattern_, last_part(key))) keys.push_back(last_part(key));
   }
   return keys;
@@ -77,7 +78,7 @@ std::string Field::fix_for_unknown(std::string_view key) const {
   if (known.empty()) return fmt::format("remove it: {} has no settings", path_);
   if (const auto meant = closest(key, known)) return fmt::format("did you mean {}?", *meant);
   std::vector<std::string_view> elsewhere;
-  for (const std::string_view other : kYamlKeys) {
+  for (const std::string_view other : source_->catalog.yaml_keys()) {
     if (last_part(other) == key || other == key) elsewhere.push_back(other);
   }
   if (!elsewhere.empty()) {

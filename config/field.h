@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "config/catalog.h"
 #include "config/document.h"
 #include "config/problems.h"
 
@@ -15,6 +16,7 @@ struct Source {
   std::string directory;  // Absolute. Relative paths count from it.
   std::string name;       // The file's name within it.
   Problems& problems;
+  const Catalog& catalog = Catalog::empty();
 };
 
 // A place in a config file, which may be absent, and the way to complain about it. Reading an absent
@@ -25,7 +27,7 @@ class Field {
   Field(const Source& source, SharedValue root);
 
   explicit operator bool() const { return value_ != nullptr; }
-  Field operator[](std::string_view key) const;  // The key must be in keys.h.
+  Field operator[](std::string_view key) const;  // The key must be in keys.h or the catalog.
   [[nodiscard]] Field child(const Entry& entry) const;
   // This field, with the keys that keys.h lists under `pattern`.
   [[nodiscard]] Field shaped_as(std::string_view pattern) const;

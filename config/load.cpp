@@ -29,11 +29,12 @@ std::string directory_of(const std::string& file) {
 }
 
 template <typename Result>
-Loaded<Result> load(const std::string& file, const auto& read_yaml) {
+Loaded<Result> load(const std::string& file, const auto& read_yaml,
+                    const Catalog& catalog = Catalog::empty()) {
   Problems problems(file);
   std::optional<Result> settings;
   if (const SharedValue document = parse_file(file, problems)) {
-    const Source source{directory_of(file), std::filesystem::path(file).filename(), problems};
+    const Source source{directory_of(file), std::filesystem::path(file).filename(), problems, catalog};
     const Field root(source, document);
     if (!is_zoo_cfg(file)) {
       settings = read_yaml(root);
@@ -49,25 +50,31 @@ Loaded<Result> load(const std::string& file, const auto& read_yaml) {
 
 }  // namespace
 
-Loaded<Settings> load_sidecar(const std::string& file) {
-  return load<Settings>(file, [](const Field& root) {
-    if (!is_witness(root)) return read_sidecar(root);
-    root.refuse("describes an ensemble member and no service",
-                "run it with `tanist serve`, or add the node and service sections");
-    return Settings{};
-  });
+Loaded<Settings> load_sidecar(const std::string& file, const Catalog& catalog) {
+  return load<Settings>(
+      file,
+      [](const Field& root) {
+        if (!is_witness(root)) return read_sidecar(root);
+        root.refuse("describes an ensemble member and no service",
+                    "run it with `tanist serve`, or add the node and service sections");
+        return Settings{};
+      },
+      catalog);
 }
 
 Loaded<MemberSettings> load_member(const std::string& file) {
   return load<MemberSettings>(file, read_member);
 }
 
-Loaded<std::variant<Settings, MemberSettings>> load_either(const std::string& file) {
+Loaded<std::variant<Settings, MemberSettings>> load_either(const std::string& file, const Catalog& catalog) {
   using Either = std::variant<Settings, MemberSettings>;
-  return load<Either>(file, [](const Field& root) -> Either {
-    if (is_witness(root)) return read_member(root);
-    return read_sidecar(root);
-  });
+  return load<Either>(
+      file,
+      [](const Field& root) -> Either {
+        if (is_witness(root)) return read_member(root);
+        return read_sidecar(root);
+      },
+      catalog);
 }
 
 Loaded<Status> load_status(const std::string& file, Token token) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "config/catalog.h"
 #include "config/settings.h"
 
 // Reads a config file: Tanist's YAML or, when its name ends in .cfg, ZooKeeper's zoo.cfg. Nothing is
@@ -16,11 +17,11 @@ struct Loaded {
   std::string problems;            // Refusals and warnings, in whole lines for stderr. Empty if none.
 };
 
-Loaded<Settings> load_sidecar(const std::string& file);
+Loaded<Settings> load_sidecar(const std::string& file, const Catalog& catalog);
 // Of a sidecar's file, reads only what its ensemble member needs.
 Loaded<MemberSettings> load_member(const std::string& file);
 // Whichever of the two the file describes.
-Loaded<std::variant<Settings, MemberSettings>> load_either(const std::string& file);
+Loaded<std::variant<Settings, MemberSettings>> load_either(const std::string& file, const Catalog& catalog);
 
 // Reads only what a call to the status port needs, so an operator can reach a sidecar without being able to
 // read its other secrets, and while the rest of its file is being edited.

@@ -25,7 +25,6 @@ Coordination read_coordination(const Field& coordination, const std::string& sta
 std::optional<healthcheck::HttpCheck> read_url(const Field& field, const std::string& fix_for_credentials);
 healthcheck::Settings read_health(const Field& health);
 std::optional<Preset> read_service(const Field& service, const Endpoint& node_address);
-Postgresql read_postgresql(const Field& service, const Endpoint& node_address);
 Hooks read_hooks(const Field& hooks, bool has_preset);
 std::vector<Fencer> read_fencing(const Field& fencing, Duration default_timeout);
 Watchdog read_watchdog(const Field& watchdog, Duration session_timeout);

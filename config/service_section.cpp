@@ -1,5 +1,6 @@
-#include <fmt/core.h>
-#include <sys/un.h>
+#include <algorithm>
+
+#include <fmt/format.h>
 
 #include "config/sections.h"
 #include "config/text.h"
@@ -9,28 +10,12 @@
 namespace tanist::config {
 namespace {
 
-constexpr std::size_t kLongestSocketPath = sizeof(sockaddr_un::sun_path) - 1;
-
-Redis read_redis(const Field& service, const Endpoint& node_address) {
-  Redis redis{.address = node_address};
-  const Field address = service["address"];
-  if (contains(address.raw_text(), "/") && !contains(address.raw_text(), ":")) {
-    redis.unix_socket = read_path(address).value_or("");
-    if (redis.unix_socket.size() > kLongestSocketPath) {
-      address.refuse(fmt::format("is a socket's path of over {} bytes", kLongestSocketPath),
-                     "move the socket to a shorter path");
-    }
-  } else {
-    redis.address = read_address(address).value_or(node_address);
-  }
-  redis.user = service["user"].word().value_or("");
-  redis.password = read_secret(service["password_file"]).value_or("");
-  return redis;
-}
-
-void refuse_keys(const Field& service, std::initializer_list<std::string_view> keys, std::string_view kind) {
-  for (const std::string_view key : keys) {
-    if (service[key]) service[key].refuse(fmt::format("is not a setting of {}", kind), "remove it");
+void refuse_keys_of_others(const Field& service, const PresetSection& own) {
+  constexpr std::string_view kPrefix = "service.";
+  for (const std::string_view key : service.source().catalog.yaml_keys()) {
+    if (!key.starts_with(kPrefix) || key == "service.kind" || std::ranges::count(own.keys, key) > 0) continue;
+    if (const Field field = service[key.substr(kPrefix.size())])
+      field.refuse(fmt::format("is not a setting of {}", own.kind), "remove it");
   }
 }
 
@@ -38,25 +23,22 @@ void refuse_keys(const Field& service, std::initializer_list<std::string_view> k
 
 std::optional<Preset> read_service(const Field& service, const Endpoint& node_address) {
   if (!service) return std::nullopt;
+  const std::vector<PresetSection>& presets = service.source().catalog.presets();
+  std::vector<std::string_view> kinds;
+  std::ranges::transform(presets, std::back_inserter(kinds), &PresetSection::kind);
   const auto written = service["kind"].word();
-  const std::string kind = lowered(written.value_or(""));
-  if (written && kind != "redis" && kind != "postgresql") {
-    service["kind"].refuse(fmt::format("is {}, for which there is no preset", in_quotes(*written)),
-                           "write redis or postgresql, or use hooks in place of the service section");
+  const auto section = std::ranges::find(presets, lowered(written.value_or("")), &PresetSection::kind);
+  if (written && section == presets.end()) {
+    service["kind"].refuse(
+        fmt::format("is {}, for which there is no preset", in_quotes(*written)),
+        fmt::format("write {}, or use hooks in place of the service section", fmt::join(kinds, " or ")));
     return std::nullopt;
   }
   service.check_keys();
-  service["kind"].require("write kind: redis or kind: postgresql");
+  service["kind"].require(fmt::format("write kind: {}", fmt::join(kinds, " or kind: ")));
   if (!written) return std::nullopt;
-  if (kind == "postgresql") {
-    refuse_keys(service, {"address"}, kind);
-    return read_postgresql(service, node_address);
-  }
-  refuse_keys(service,
-              {"data_dir", "bin_dir", "config_file", "port", "synchronous", "reclone", "replication_user",
-               "replication_password_file", "sslmode", "ca_file", "clone_command", "clone_from"},
-              kind);
-  return read_redis(service, node_address);
+  refuse_keys_of_others(service, *section);
+  return section->read(service, node_address);
 }
 
 Hooks read_hooks(const Field& hooks, bool has_preset) {

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
+#include "config/fencer.h"
+#include "config/preset.h"
 #include "coordination/server/settings.h"
 #include "healthcheck/settings.h"
 #include "support/command.h"
@@ -61,133 +61,6 @@ struct Hooks {
   std::optional<Command> role;
   std::optional<Command> position;
   std::optional<Command> notify;
-};
-
-struct Redis {
-  Endpoint address;
-  std::string unix_socket;  // When set, it is used in place of address.
-  std::string user;
-  std::string password;
-};
-
-// Whether a commit waits for a standby. A guard stores the number.
-enum class Synchronous { never = 0, always = 1, unless_alone = 2 };
-
-struct Postgresql {
-  std::string data_dir;
-  std::string bin_dir;
-  std::string config_file;  // Empty when it lies in the data directory.
-  std::uint16_t port = 0;
-  std::string user = "postgres";
-  std::string password;
-  Synchronous synchronous = Synchronous::unless_alone;
-  bool reclone = false;
-  std::string replication_user;  // Empty when the superuser replicates.
-  std::string replication_password;
-  std::string sslmode;  // Between hosts, as is the next. Empty for libpq's default.
-  std::string ca_file;
-  std::optional<Command> clone_command;
-  bool clone_from_standby = false;
-};
-
-using Preset = std::variant<Redis, Postgresql>;
-
-// What a reload may change of a preset. One of another kind changes nothing.
-inline void take_logins(Preset& preset, const Preset& fresh) {
-  std::visit(
-      [&]<typename Kind>(Kind& service) {
-        const Kind* same = std::get_if<Kind>(&fresh);
-        if (same == nullptr) return;
-        service.user = same->user;
-        service.password = same->password;
-        if constexpr (std::is_same_v<Kind, Postgresql>) {
-          service.replication_user = same->replication_user;
-          service.replication_password = same->replication_password;
-        }
-      },
-      preset);
-}
-
-// All that the failover logic needs to know of a preset.
-struct PresetTraits {
-  // It starts the server, stops it for a handover, and keeps its log for the other nodes.
-  bool runs_server = false;
-  Synchronous synchronous = Synchronous::never;
-  bool clones_from_standby = false;
-  // From another host it can tell which server is at an address, and demote that.
-  bool acts_remotely = false;
-  bool holds_writes = false;  // It can stop acknowledging writes for a moment, with no harm to clients.
-  bool relieves = false;      // It has a remedy for a busy server that is milder than a failover.
-  bool saves_data = false;    // It copies the data aside when asked. Otherwise it sees to that by itself.
-};
-
-inline PresetTraits traits_of(const std::optional<Preset>& preset) {
-  if (!preset) return {};
-  if (const auto* postgresql = std::get_if<Postgresql>(&*preset)) {
-    return {.runs_server = true,
-            .synchronous = postgresql->synchronous,
-            .clones_from_standby = postgresql->clone_from_standby};
-  }
-  return {.acts_remotely = true, .holds_writes = true, .relieves = true, .saves_data = true};
-}
-
-struct PeerFencer {};
-struct LeaseFencer {};
-using NamedTexts = std::map<std::string, std::string>;
-
-struct CommandFencer {
-  Command command;
-  NamedTexts environment;
-};
-
-// What is empty is left to the ssh client.
-struct SshFencer {
-  std::string script;
-  std::string host;  // Empty stands for the host of the victim's service.
-  std::uint16_t port = 22;
-  std::string user;
-  std::string identity_file;
-  std::string known_hosts_file;
-};
-
-struct HttpFencer {
-  struct Verification {
-    healthcheck::HttpCheck url;
-    std::string contains;
-  };
-
-  std::string method = "POST";
-  healthcheck::HttpCheck url;
-  NamedTexts headers;
-  std::string body;
-  std::string user;
-  std::string password;
-  std::string token;
-  std::string ca_file;
-  std::vector<int> statuses;
-  std::optional<Verification> verify;
-};
-
-// No name or value holds a line break.
-struct AgentFencer {
-  Command program;
-  NamedTexts parameters;
-  NamedTexts secrets;
-};
-
-struct Fencer;
-struct GroupFencer {
-  std::vector<Fencer> members;  // At least one. None is a lease or a group.
-};
-
-using FenceMethod =
-    std::variant<PeerFencer, LeaseFencer, CommandFencer, SshFencer, HttpFencer, AgentFencer, GroupFencer>;
-
-struct Fencer {
-  FenceMethod method;
-  Duration timeout{};  // For a group, the sum of its members'.
-  // By victim. When there are any, no other node can be fenced, and `method` only tells the kind.
-  std::map<std::string, FenceMethod> nodes;
 };
 
 struct Failover {

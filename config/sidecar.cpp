@@ -131,9 +131,8 @@ void check_ports(const Field& root, const Settings& settings) {
 }
 
 void warn_of_weak_hooks(const Field& hooks, const Settings& settings) {
-  const bool waits_out_lease = std::ranges::any_of(settings.fencing, [](const Fencer& fencer) {
-    return std::holds_alternative<LeaseFencer>(fencer.method);
-  });
+  const bool waits_out_lease = std::ranges::any_of(
+      settings.fencing, [](const Fencer& fencer) { return fencer.method.is<LeaseFencer>(); });
   if (waits_out_lease && !hooks["kill"] && settings.watchdog.mode != WatchdogMode::required) {
     hooks["kill"].warn(
         "is not set, so nothing stops the service if demote hangs or fails, and the lease fencer must also "

@@ -1,9 +1,11 @@
 #include "config/summary.h"
 
+#include <algorithm>
 #include <array>
 
 #include <fmt/format.h>
 
+#include "config/commands.h"
 #include "config/text.h"
 #include "support/overloaded.h"
 
@@ -15,54 +17,36 @@ std::string row(std::string_view label, fmt::format_string<Args...> format, Args
   return fmt::format("{:<10}{}\n", label, log::one_line(fmt::format(format, std::forward<Args>(args)...)));
 }
 
-std::string describe(const Command& command) {
-  const bool is_script = command.argv.size() == 3 && command.argv[0] == "/bin/sh" && command.argv[1] == "-c";
-  if (!is_script) return fmt::format("[{}{}]", command.argv.front(), command.argv.size() > 1 ? ", ..." : "");
-  const std::string_view script = trimmed(command.argv.back());
-  const std::string_view program = script.substr(0, script.find_first_of(" \t\n="));
-  if (program == script) return std::string(program);
-  return fmt::format("{} ... ({} bytes)", program, script.size());
-}
-
 std::string describe(const healthcheck::Check& check) {
-  return std::visit(
-      Overloaded{[](const healthcheck::TcpCheck& tcp) { return "tcp " + to_text(tcp.address); },
-                 [](const healthcheck::HttpCheck& http) {
-                   return fmt::format("http{}://{}{}", http.tls ? "s" : "", to_text(http.address),
-                                      split(http.target, '?').front());
-                 },
-                 [](const healthcheck::CommandCheck& run) { return "command " + describe(run.command); }},
-      check);
+  return std::visit(Overloaded{[](const healthcheck::TcpCheck& tcp) { return "tcp " + to_text(tcp.address); },
+                               [](const healthcheck::HttpCheck& http) {
+                                 return fmt::format("http{}://{}{}", http.tls ? "s" : "",
+                                                    to_text(http.address), split(http.target, '?').front());
+                               },
+                               [](const healthcheck::CommandCheck& run) {
+                                 return "command " + config::describe(run.command);
+                               }},
+                    check);
 }
 
-// With no path, header, body or parameter, since any of them may hold a secret.
-std::string describe(const FenceMethod& method) {
-  return std::visit(
-      Overloaded{[](const PeerFencer&) { return std::string("peer"); },
-                 [](const LeaseFencer&) { return std::string("lease"); },
-                 [](const CommandFencer& run) { return "command " + describe(run.command); },
-                 [](const SshFencer& ssh) {
-                   return fmt::format("ssh to {}, port {}",
-                                      ssh.host.empty() ? "the node's own host" : ssh.host, ssh.port);
-                 },
-                 [](const HttpFencer& http) {
-                   return fmt::format("{} to http{}://{}, {}", http.method, http.url.tls ? "s" : "",
-                                      to_text(http.url.address), http.verify ? "verified" : "not verified");
-                 },
-                 [](const AgentFencer& agent) { return "agent " + describe(agent.program); },
-                 [](const GroupFencer&) { return std::string("all of"); }},
-      method);
+std::string describe(const FenceMethod& method, const Catalog& catalog) {
+  if (method.is<GroupFencer>()) return "all of";
+  const auto section = std::ranges::find(catalog.fencers(), method.kind(), &FencerSection::kind);
+  return section == catalog.fencers().end() ? std::string(method.kind()) : section->describe(method);
 }
 
-std::string fencer_rows(std::string_view label, std::string_view indent, const Fencer& fencer) {
-  const auto* group = std::get_if<GroupFencer>(&fencer.method);
-  const bool timed = group == nullptr && !std::holds_alternative<LeaseFencer>(fencer.method);
-  std::string text = row(label, "{}{}{}", indent, fencer.nodes.empty() ? describe(fencer.method) : "by node",
-                         timed ? ", timeout " + to_text(fencer.timeout) : "");
+std::string fencer_rows(std::string_view label, std::string_view indent, const Fencer& fencer,
+                        const Catalog& catalog) {
+  const bool group = fencer.method.is<GroupFencer>();
+  const bool timed = !group && !fencer.method.is<LeaseFencer>();
+  std::string text =
+      row(label, "{}{}{}", indent, fencer.nodes.empty() ? describe(fencer.method, catalog) : "by node",
+          timed ? ", timeout " + to_text(fencer.timeout) : "");
   for (const auto& [node, method] : fencer.nodes)
-    text += row("", "{}  {}: {}", indent, node, describe(method));
-  if (group == nullptr) return text;
-  for (const Fencer& member : group->members) text += fencer_rows("", "  ", member);
+    text += row("", "{}  {}: {}", indent, node, describe(method, catalog));
+  if (!group) return text;
+  for (const Fencer& member : fencer.method.as<GroupFencer>().members)
+    text += fencer_rows("", "  ", member, catalog);
   return text;
 }
 
@@ -108,39 +92,17 @@ std::string coordination_rows(const Coordination& coordination) {
          session;
 }
 
-std::string preset_rows(const Redis& redis) {
-  return row(
-      "service", "redis at {}{}{}", redis.unix_socket.empty() ? to_text(redis.address) : redis.unix_socket,
-      redis.user.empty() ? "" : ", user " + redis.user, redis.password.empty() ? "" : ", with a password");
-}
-
-std::string preset_rows(const Postgresql& server) {
-  constexpr std::array kModes{"asynchronous", "synchronous", "synchronous unless alone"};
-  const auto login = [](const std::string& user, const std::string& password) {
-    return fmt::format("user {}{}", user, password.empty() ? "" : ", with a password");
-  };
-  std::string text =
-      row("service", "postgresql on port {}, {}, {}", server.port,
-          kModes.at(static_cast<std::size_t>(server.synchronous)), login(server.user, server.password));
-  if (!server.replication_user.empty())
-    text += row("", "replicates as {}", login(server.replication_user, server.replication_password));
-  if (!server.sslmode.empty())
-    text +=
-        row("", "sslmode {}{}", server.sslmode, server.ca_file.empty() ? "" : ", trusting " + server.ca_file);
-  text += row("", "data in {}{}", server.data_dir, server.reclone ? ", replaced if it cannot rejoin" : "");
-  if (server.clone_command) text += row("", "cloned by {}", describe(*server.clone_command));
-  if (server.clone_from_standby) text += row("", "cloned from a standby, if one streams");
-  text += row("", "programs in {}", server.bin_dir);
-  return text + (server.config_file.empty() ? "" : row("", "configured by {}", server.config_file));
-}
-
-std::string service_rows(const Settings& settings) {
+std::string service_rows(const Settings& settings, const Catalog& catalog) {
   std::string text;
-  if (settings.preset) text = std::visit([](const auto& one) { return preset_rows(one); }, *settings.preset);
+  if (const std::optional<Preset>& preset = settings.preset) {
+    const auto section = std::ranges::find(catalog.presets(), preset->kind(), &PresetSection::kind);
+    for (const std::string& line : section->describe(*preset))
+      text += row(text.empty() ? "service" : "", "{}", line);
+  }
   const Hooks& hooks = settings.hooks;
   text += row("hooks", "timeout {}", to_text(hooks.timeout));
   const auto add_hook = [&](std::string_view name, const std::optional<Command>& hook) {
-    if (hook) text += row("", "{}: {}", name, describe(*hook));
+    if (hook) text += row("", "{}: {}", name, config::describe(*hook));
   };
   add_hook("promote", hooks.promote);
   add_hook("demote", hooks.demote);
@@ -166,7 +128,7 @@ std::string log_row(log::Level level, log::Format format) {
 
 }  // namespace
 
-std::string summary(const Settings& settings) {
+std::string summary(const Settings& settings, const Catalog& catalog) {
   const Node& node = settings.node;
   std::string text = row("cluster", "{}", settings.cluster);
   text += row("node", "{} at {}, priority {}, state in {}", node.name, to_text(node.address), node.priority,
@@ -174,9 +136,9 @@ std::string summary(const Settings& settings) {
   text += row("status", "on {}, {}{}", to_text(settings.status.listen),
               settings.status.token.empty() ? "no token" : "with a token",
               settings.status.tls.tls ? ", " + describe(settings.status.tls) : "");
-  text += coordination_rows(settings.coordination) + service_rows(settings);
+  text += coordination_rows(settings.coordination) + service_rows(settings, catalog);
   for (const Fencer& fencer : settings.fencing) {
-    text += fencer_rows(&fencer == settings.fencing.data() ? "fencing" : "", "", fencer);
+    text += fencer_rows(&fencer == settings.fencing.data() ? "fencing" : "", "", fencer, catalog);
   }
   text += row("", "checked every {}", to_text(settings.failover.fencer_check_interval));
   text += row("failover", "max lag {}, at most {} a minute, handover timeout {}", settings.failover.max_lag,

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <system_error>
 
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 namespace tanist::config {
@@ -49,17 +50,11 @@ FileText read_file(const std::string& path, std::size_t largest) {
 }
 
 std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n\f";
-  const std::size_t first = text.find_first_not_of(kBlanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
+  const absl::string_view stripped = absl::StripAsciiWhitespace({text.data(), text.size()});
+  return {stripped.data(), stripped.size()};
 }
 
-std::string lowered(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
+std::string lowered(std::string_view text) { return absl::AsciiStrToLower({text.data(), text.size()}); }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace tanist {
@@ -12,5 +13,7 @@ struct Command {
 
   bool operator==(const Command&) const = default;
 };
+
+using Environment = std::vector<std::pair<std::string, std::string>>;
 
 }  // namespace tanist

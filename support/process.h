@@ -19,8 +19,6 @@ inline constexpr std::size_t kMaxCapturedOutput = 16384;
 // How long a killed process group has to disappear before it counts as unkillable.
 inline constexpr Duration kKillTimeout = 2s;
 
-using Environment = std::vector<std::pair<std::string, std::string>>;
-
 struct ProcessOptions {
   Environment environment;  // Added to ours, from which TANIST_* and systemd's variables are removed.
   std::string input;        // Its stdin, which then ends.

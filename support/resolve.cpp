@@ -3,13 +3,14 @@
 #include <array>
 #include <map>
 #include <mutex>
-#include <thread>
 #include <utility>
 
 #include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
 #include <netdb.h>
+
+#include "support/background.h"
 
 namespace tanist {
 namespace {
@@ -62,7 +63,7 @@ struct Lookup::Registry {
     entry->second.push_back(waiter);
     if (!first) return;
     try {
-      std::thread([this, host] { finish(host, find_addresses(host, 0)); }).detach();
+      run_in_background([this, host] { finish(host, find_addresses(host, 0)); });
     } catch (const std::system_error&) {
       waiters.erase(entry);
       waiter->deliver({});

@@ -7,7 +7,6 @@
 #include <sstream>
 #include <string_view>
 #include <system_error>
-#include <thread>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -17,6 +16,7 @@
 #include <unistd.h>
 
 #include "support/assert.h"
+#include "support/background.h"
 
 namespace tanist {
 namespace {
@@ -191,18 +191,18 @@ Child spawn(const Command& command, const SpawnOptions& options) {
 Child spawn_without_waiting(const Command& command, const SpawnOptions& options) {
   TANIST_ASSERT(!command.argv.empty());
   const auto launch = std::make_shared<Launch>(command, options);
-  std::thread([launch] {
+  run_in_background([launch] {
     launch->run();
     // A program that asks to die with its parent dies with this thread.
     siginfo_t unused{};
     if (launch->pid > 0) TEMP_FAILURE_RETRY(::waitid(P_PID, launch->pid, &unused, WEXITED | WNOWAIT));
-  }).detach();
+  });
   return child_of(launch);
 }
 
 void reap_later(pid_t pid) {
   if (::waitpid(pid, nullptr, WNOHANG) != 0) return;
-  std::thread([pid] { TEMP_FAILURE_RETRY(::waitpid(pid, nullptr, 0)); }).detach();
+  run_in_background([pid] { TEMP_FAILURE_RETRY(::waitpid(pid, nullptr, 0)); });
 }
 
 UniqueFd open_pidfd(pid_t pid) { return UniqueFd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))); }

@@ -3,12 +3,12 @@
 #include <condition_variable>
 #include <mutex>
 #include <string>
-#include <thread>
 #include <utility>
 
 #include <fmt/core.h>
 #include <systemd/sd-daemon.h>
 
+#include "support/background.h"
 #include "support/log.h"
 
 namespace tanist::systemd {
@@ -86,7 +86,7 @@ class Notifier::Outbox {
 Notifier::Notifier() : outbox_(std::make_shared<Outbox>()) {
   std::uint64_t micros = 0;
   if (sd_watchdog_enabled(0, &micros) > 0) watchdog_interval_ = std::chrono::microseconds(micros / 2);
-  std::thread([outbox = outbox_] { outbox->deliver_until_closed(); }).detach();
+  run_in_background([outbox = outbox_] { outbox->deliver_until_closed(); });
 }
 
 Notifier::~Notifier() { outbox_->close(); }

@@ -10,6 +10,7 @@
 #include "cli/recipes/connecting.h"
 #include "support/log.h"
 #include "support/process.h"
+#include "support/replace_file.h"
 #include "support/secrets.h"
 #include "support/spawn.h"
 #include "tanist/configuration.h"
@@ -18,31 +19,24 @@ namespace tanist::cli::recipes {
 namespace {
 
 // Keeps the file's mode and, where we may, its owner. A symbolic link stays, and its target is replaced.
-void replace_file(const std::string& file, std::string_view bytes) {
+void write_config(const std::string& file, std::string_view bytes) {
   const std::filesystem::path target = std::filesystem::weakly_canonical(std::filesystem::absolute(file));
   const std::string draft = target.parent_path() / (".tanist-" + to_hex(random_bytes(8)));
-  const auto require = [&](bool succeeded) {
-    if (succeeded) return;
-    const int cause = errno;
-    ::unlink(draft.c_str());
-    throw std::system_error(cause, std::generic_category(), "cannot replace " + file);
-  };
   struct stat old{};
   const bool existed = ::stat(target.c_str(), &old) == 0;
   if (existed && !S_ISREG(old.st_mode)) throw std::runtime_error(file + " is not a regular file");
-  const UniqueFd output(
-      ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, existed ? 0600 : 0666));
-  require(static_cast<bool>(output));
-  if (existed) {
-    require(::fchown(output.get(), old.st_uid, old.st_gid) == 0 ||
-            ::fchown(output.get(), -1, old.st_gid) == 0 || errno == EPERM);
-    require(::fchmod(output.get(), old.st_mode & ACCESSPERMS) == 0);
+  const auto copy_rights = [&](int output) {
+    if (!existed) return true;
+    const bool owned = ::fchown(output, old.st_uid, old.st_gid) == 0 ||
+                       ::fchown(output, -1, old.st_gid) == 0 || errno == EPERM;
+    return owned && ::fchmod(output, old.st_mode & ACCESSPERMS) == 0;
+  };
+  try {
+    replace_file(target, bytes, {.mode = existed ? 0600U : 0666U, .draft = draft, .prepare = copy_rights});
+  } catch (const std::system_error& error) {
+    ::unlink(draft.c_str());
+    throw std::system_error(error.code(), "cannot replace " + file);
   }
-  errno = ENOSPC;  // What a short write means.
-  require(::write(output.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
-  require(::fsync(output.get()) == 0);
-  require(::rename(draft.c_str(), target.c_str()) == 0);
-  require(::fsync(UniqueFd(::open(target.parent_path().c_str(), O_RDONLY | O_CLOEXEC)).get()) == 0);
 }
 
 // Applies the latest version, and never while the command for the one before still runs.
@@ -66,7 +60,7 @@ class ConfigFollower {
     if (request_.file.empty()) {
       print_now(node->data.ends_with('\n') ? node->data : node->data + '\n');
     } else {
-      replace_file(request_.file, node->data);
+      write_config(request_.file, node->data);
       log::info("Wrote version {} to {}.", node->stat.version, request_.file);
     }
     if (!request_.reload) return;

@@ -17,26 +17,44 @@ struct Audience {
   std::optional<bool> synchronous;  // Of a standby.
 };
 
-// HAProxy's `option httpchk` asks for / with OPTIONS or with no Host, and expects Patroni's /primary there.
+constexpr Audience kActive{.active = true};
+constexpr Audience kStandbys{.standby = true};
+constexpr Audience kAll{.active = true, .standby = true};
+constexpr Audience kSynchronous{.standby = true, .synchronous = true};
+constexpr Audience kAsynchronous{.standby = true, .synchronous = false};
+constexpr Audience kActiveAndSynchronous{.active = true, .standby = true, .synchronous = true};
+
+using RoleRoute = std::pair<std::string_view, Audience>;
+constexpr auto kRoleRoutes = std::to_array<RoleRoute>({
+    {"/active", kActive},
+    {"/primary", kActive},
+    {"/master", kActive},
+    {"/leader", kActive},
+    {"/read-write", kActive},
+    {"/standby", kStandbys},
+    {"/replica", kStandbys},
+    {"/read-only", kAll},
+    {"/readiness", kAll},
+    {"/sync", kSynchronous},
+    {"/synchronous", kSynchronous},
+    {"/quorum", kSynchronous},
+    {"/async", kAsynchronous},
+    {"/asynchronous", kAsynchronous},
+    {"/read-only-sync", kActiveAndSynchronous},
+    {"/read-only-quorum", kActiveAndSynchronous},
+});
+
+}  // namespace
+
 bool probes_root(const WebRequest& request) {
   return request.path == "/" && (request.method == "OPTIONS" || !request.headers.contains("host"));
 }
 
-std::optional<Audience> audience_of(const WebRequest& request) {
-  const std::string& path = request.path;
-  if (path == "/active" || path == "/primary" || path == "/master" || path == "/leader" ||
-      path == "/read-write" || probes_root(request)) {
-    return Audience{.active = true};
-  }
-  if (path == "/standby" || path == "/replica") return Audience{.standby = true};
-  if (path == "/read-only" || path == "/readiness") return Audience{.active = true, .standby = true};
-  if (path == "/sync" || path == "/synchronous" || path == "/quorum") return Audience{false, true, true};
-  if (path == "/async" || path == "/asynchronous") return Audience{false, true, false};
-  if (path == "/read-only-sync" || path == "/read-only-quorum") return Audience{true, true, true};
-  return std::nullopt;
+std::vector<std::string_view> balancer_paths() {
+  std::vector<std::string_view> paths{"/health", "/liveness"};
+  std::ranges::transform(kRoleRoutes, std::back_inserter(paths), &RoleRoute::first);
+  return paths;
 }
-
-}  // namespace
 
 std::optional<std::int64_t> parse_lag(std::string_view text) {
   constexpr std::array<std::string_view, 5> kUnits{"b", "kb", "mb", "gb", "tb"};
@@ -52,8 +70,7 @@ std::optional<std::int64_t> parse_lag(std::string_view text) {
       std::min(std::ldexp(number, 10 * static_cast<int>(found - kUnits.begin())), kUnlimited));
 }
 
-std::optional<WebResponse> answer_balancer(const WebRequest& request, const StatusSnapshot& snapshot,
-                                           Instant now) {
+WebResponse answer_balancer(const WebRequest& request, const StatusSnapshot& snapshot, Instant now) {
   const Status& status = snapshot.status;
   const bool healthy = status.self.health == healthcheck::State::healthy;
   const auto answer = [&](bool yes) {
@@ -61,12 +78,13 @@ std::optional<WebResponse> answer_balancer(const WebRequest& request, const Stat
   };
   if (request.path == "/health") return answer(healthy);
   if (request.path == "/liveness") return answer(now <= snapshot.live_until);
-  const std::optional<Audience> audience = audience_of(request);
-  if (!audience) return std::nullopt;
+  const Audience audience = probes_root(request)
+                                ? kActive
+                                : std::ranges::find(kRoleRoutes, request.path, &RoleRoute::first)->second;
 
   const std::optional<ServerStatus>& server = status.self.server;
   bool close_enough = true;
-  if (const auto lag = request.query.find("lag"); lag != request.query.end() && audience->standby) {
+  if (const auto lag = request.query.find("lag"); lag != request.query.end() && audience.standby) {
     const std::optional<std::int64_t> most = parse_lag(lag->second);
     if (!most) return refusal(400, "lag must be a number, with no unit or one of B, kB, MB, GB and TB");
     // Readers see only what has been replayed.
@@ -76,9 +94,9 @@ std::optional<WebResponse> answer_balancer(const WebRequest& request, const Stat
   const bool synchronous = server && server->synchronous;
   const bool active = status.self.role == Role::active && now < status.active_until;
   const bool standby = status.self.role == Role::standby && now < status.standby_until && close_enough &&
-                       audience->synchronous.value_or(synchronous) == synchronous;
+                       audience.synchronous.value_or(synchronous) == synchronous;
   // Ill health moves the role where it can. Where it cannot, to turn clients away would only add an outage.
-  return answer((audience->active && active) || (audience->standby && standby && healthy));
+  return answer((audience.active && active) || (audience.standby && standby && healthy));
 }
 
 }  // namespace tanist::controller

@@ -15,14 +15,9 @@ ReportRoutes::ReportRoutes(asio::io_context& loop, const DoctorCollector::ReadSn
       sidecars_(loop, kMaxWaitingReports, 10 * kSurveyTimeout),
       collector_(loop, read_snapshot, read_member) {}
 
-bool ReportRoutes::serve(const WebRequest& request, const Respond& respond) {
+void ReportRoutes::serve(const WebRequest& request, const Respond& respond) {
   const std::string& path = request.path;
-  const bool ours = path == "/" || path == "/doctor" || path == "/metrics" || path == "/checkup" ||
-                    (path == "/cluster" && request.query.contains("ensemble"));
-  if (!ours) return false;
-  if (!only_reads(request)) {
-    respond(if_reading(request, {}));
-  } else if (path == "/checkup") {
+  if (path == "/checkup") {
     if (const std::optional<Respond> later = sidecars_.admit(respond))
       collector_.check_self(
           [send = *later](const Checkup& checkup) { send({200, encode_checkup(checkup)}); });
@@ -30,7 +25,6 @@ bool ReportRoutes::serve(const WebRequest& request, const Respond& respond) {
     collector_.survey(
         [this, path, send = *later](const DoctorCollector::Report& report) { send(render(path, report)); });
   }
-  return true;
 }
 
 void ReportRoutes::dismiss_all() {

@@ -18,8 +18,7 @@ class ReportRoutes {
   ReportRoutes(asio::io_context& loop, const DoctorCollector::ReadSnapshot& read_snapshot,
                const ReadMember& read_member);
 
-  // False for a request that is not for one of them.
-  bool serve(const WebRequest& request, const Respond& respond);
+  void serve(const WebRequest& request, const Respond& respond);
   void dismiss_all();
 
  private:

@@ -6,11 +6,11 @@
 #include <fmt/core.h>
 
 #include "controller/api/bodies.h"
+#include "controller/api/operator_routes.h"
 #include "controller/api/status_server.h"
 #include "controller/doctor/bodies.h"
 #include "support/http/call.h"
 #include "support/log.h"
-#include "support/secrets.h"
 
 namespace tanist::controller {
 namespace {
@@ -91,25 +91,12 @@ FetchedHistory fetch_history(const config::Status& server) {
   return {std::move(result.body), std::move(*entries)};
 }
 
-OperatorReply post_pause(const config::Status& server, bool pause, const std::string& user) {
-  return post_order(server, pause ? "/pause" : "/resume", encode_pause_request(user));
-}
-
-OperatorReply post_failover(const config::Status& server, const HandoverRequest& request) {
-  return post_order(server, "/failover", encode_handover_request(request));
-}
-
-OperatorReply post_maintenance(const config::Status& server, MaintenanceRequest request) {
-  request.id = to_hex(random_bytes(8));
+OperatorReply post_request(const config::Status& server, const OperatorRequest& request) {
+  const OperatorPost post = encode_operator_request(request);
   for (;;) {
-    OperatorReply outcome =
-        post_order(server, request.reinit ? "/reinit" : "/restart", encode_maintenance_request(request));
+    OperatorReply outcome = post_order(server, post.path, post.body);
     if (!outcome.pending) return outcome;
   }
-}
-
-OperatorReply post_vouch(const config::Status& server, const std::string& node, const std::string& user) {
-  return post_order(server, "/vouch", encode_vouch_request({node, user}));
 }
 
 }  // namespace tanist::controller

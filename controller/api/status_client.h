@@ -6,6 +6,7 @@
 
 #include "config/settings.h"
 #include "controller/doctor/diagnosis.h"
+#include "controller/model/operator_request.h"
 #include "controller/model/readiness.h"
 #include "controller/model/status.h"
 
@@ -42,13 +43,7 @@ FetchedStatus fetch_status(const config::Status& server);
 FetchedStatus fetch_cluster(const config::Status& server);
 FetchedDiagnosis fetch_diagnosis(const config::Status& server);
 FetchedHistory fetch_history(const config::Status& server);
-// POST /pause or /resume. Returns once every node knows.
-OperatorReply post_pause(const config::Status& server, bool pause, const std::string& user);
-// POST /failover. Returns once the new active serves or the attempt is given up.
-OperatorReply post_failover(const config::Status& server, const HandoverRequest& request);
-// POST /restart or /reinit. Returns once the node is back in its role, however long that takes.
-OperatorReply post_maintenance(const config::Status& server, MaintenanceRequest request);
-// POST /vouch. Returns once the confirmation is on record or is refused.
-OperatorReply post_vouch(const config::Status& server, const std::string& node, const std::string& user);
+// Returns once the request is carried out or given up, however long that takes.
+OperatorReply post_request(const config::Status& server, const OperatorRequest& request);
 
 }  // namespace tanist::controller

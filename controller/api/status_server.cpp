@@ -1,17 +1,19 @@
 #include "controller/api/status_server.h"
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
 #include "controller/api/access.h"
 #include "controller/api/balancer.h"
 #include "controller/api/bodies.h"
+#include "controller/api/operator_routes.h"
 #include "controller/api/report_routes.h"
 #include "controller/fencing/peer_protocol.h"
 #include "support/http/listener.h"
@@ -119,75 +121,78 @@ class StatusServer::Impl {
   // As of the last reload.
   std::string token() { return latest()->settings->status.token; }
 
-  void route(const WebRequest& request, const Respond& respond) {
-    if (request.path == "/pause" || request.path == "/resume") return set_pause(request, respond);
-    if (request.path == "/restart" || request.path == "/reinit") return maintain(request, respond);
-    if (request.path == "/pledge") return pledge(request, respond);
-    if (request.path == "/history") return respond(if_reading(request, history_response(latest()->status)));
-    if (request.path == "/failover" || request.path == "/fence" || request.path == "/vouch") {
-      if (request.method != "POST") return respond(wrong_method("POST"));
-      if (request.path == "/vouch") return vouch(request, respond);
-      return request.path == "/fence" ? fence(request, respond) : hand_over(request, respond);
-    }
-    const auto snapshot = latest();
-    if (const auto response = answer_balancer(request, *snapshot, Clock::now()))
-      return respond(if_reading(request, *response));
-    if (reports_.serve(request, respond)) return;
-    if (request.path != "/status" && request.path != "/cluster")
-      return respond(refusal(404, "there is no such route; try /status"));
-    const auto encode_view = request.path == "/status" ? encode_status : encode_cluster;
-    respond(if_reading(request, {200, encode_view(snapshot->status, snapshot->fencers)}));
+  using Serve = std::function<void(const WebRequest& request, const Respond& respond)>;
+
+  struct Route {
+    enum class Method { get, post };  // HEAD and OPTIONS count as GET.
+
+    Method method;
+    Serve serve;
+  };
+
+  // Every route of docs/http.md.
+  std::map<std::string_view, Route> make_routes() {
+    const auto get = [](Serve serve) { return Route{Route::Method::get, std::move(serve)}; };
+    const auto post = [](Serve serve) { return Route{Route::Method::post, std::move(serve)}; };
+    const Route report = get(std::bind_front(&ReportRoutes::serve, &reports_));
+    std::map<std::string_view, Route> routes{
+        {"/status", get(std::bind_front(&Impl::show_status, this))},
+        {"/cluster", get(std::bind_front(&Impl::show_cluster, this))},
+        {"/history", get(std::bind_front(&Impl::show_history, this))},
+        {"/", get(std::bind_front(&Impl::show_page, this))},
+        {"/doctor", report},
+        {"/metrics", report},
+        {"/checkup", report},
+        {"/fence", post(std::bind_front(&Impl::fence, this))},
+        {"/pledge", post(std::bind_front(&Impl::pledge, this))},
+    };
+    for (const std::string_view path : balancer_paths())
+      routes.emplace(path, get(std::bind_front(&Impl::answer_probe, this)));
+    for (const OperatorRoute& route : operator_routes())
+      routes.emplace(route.path, post(std::bind_front(&Impl::take_order, this, route)));
+    return routes;
   }
 
-  void hand_over(const WebRequest& request, const Respond& respond) {
+  void route(const WebRequest& request, const Respond& respond) {
+    const auto found = routes_.find(request.path);
+    if (found == routes_.end()) return respond(refusal(404, "there is no such route; try /status"));
+    const auto& [method, serve] = found->second;
+    if (method == Route::Method::post && request.method != "POST") return respond(wrong_method("POST"));
+    if (method == Route::Method::get && !only_reads(request)) return respond(if_reading(request, {}));
+    serve(request, respond);
+  }
+
+  void show_status(const WebRequest& /*request*/, const Respond& respond) {
+    const auto snapshot = latest();
+    respond({200, encode_status(snapshot->status, snapshot->fencers)});
+  }
+
+  void show_cluster(const WebRequest& request, const Respond& respond) {
+    if (request.query.contains("ensemble")) return reports_.serve(request, respond);
+    const auto snapshot = latest();
+    respond({200, encode_cluster(snapshot->status, snapshot->fencers)});
+  }
+
+  void show_history(const WebRequest& /*request*/, const Respond& respond) {
+    respond(history_response(latest()->status));
+  }
+
+  void show_page(const WebRequest& request, const Respond& respond) {
+    probes_root(request) ? answer_probe(request, respond) : reports_.serve(request, respond);
+  }
+
+  void answer_probe(const WebRequest& request, const Respond& respond) {
+    respond(answer_balancer(request, *latest(), Clock::now()));
+  }
+
+  void take_order(const OperatorRoute& route, const WebRequest& request, const Respond& respond) {
     if (const auto refused = check_access(request, token())) return respond(*refused);
-    const auto decoded = decode_handover_request(request.body);
+    const DecodedRequest decoded = route.decode(request);
     if (const auto* problem = std::get_if<std::string>(&decoded)) return respond(refusal(400, *problem));
     const std::optional<Respond> later = operators_.admit(respond);
     if (!later) return;
-    const SendOperatorReply reply = operator_reply(*later);
-    to_controller_.post([handle = handlers_.on_handover, wanted = std::get<HandoverRequest>(decoded), reply] {
-      handle(wanted, reply);
-    });
-  }
-
-  void vouch(const WebRequest& request, const Respond& respond) {
-    if (const auto refused = check_access(request, token())) return respond(*refused);
-    const std::optional<VouchRequest> asked = decode_vouch_request(request.body);
-    if (!asked) return respond(refusal(400, R"(the body must be like {"node": "a", "user": "alice"})"));
-    const std::optional<Respond> later = operators_.admit(respond);
-    if (!later) return;
-    const std::string by = fmt::format("{} from {}", asked->user, request.source);
-    const std::string at = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
-    to_controller_.post([handle = handlers_.on_vouch, node = asked->node, by, at,
-                         reply = operator_reply(*later)] { handle(node, by, at, reply); });
-  }
-
-  void set_pause(const WebRequest& request, const Respond& respond) {
-    constexpr std::size_t kLongestUser = 100;
-    if (request.method != "POST") return respond(wrong_method("POST"));
-    if (const auto refused = check_access(request, token())) return respond(*refused);
-    const std::optional<std::string> user = decode_pause_request(request.body);
-    if (!user) return respond(refusal(400, R"(the body must be empty, or like {"user": "alice"})"));
-    const std::optional<Respond> later = operators_.admit(respond);
-    if (!later) return;
-    to_controller_.post([handle = handlers_.on_pause, pause = request.path == "/pause",
-                         by = fmt::format("{} from {}", user->substr(0, kLongestUser), request.source),
-                         reply = operator_reply(*later)] { handle(pause, by, reply); });
-  }
-
-  void maintain(const WebRequest& request, const Respond& respond) {
-    if (request.method != "POST") return respond(wrong_method("POST"));
-    if (const auto refused = check_access(request, token())) return respond(*refused);
-    std::optional<MaintenanceRequest> asked = decode_maintenance_request(request.body);
-    if (!asked) return respond(refusal(400, R"(the body must be like {"node": "b", "user": "alice"})"));
-    const std::optional<Respond> later = operators_.admit(respond);
-    if (!later) return;
-    asked->reinit = request.path == "/reinit";
-    asked->by = fmt::format("{} from {}", asked->by, request.source);
-    to_controller_.post([handle = handlers_.on_maintenance, wanted = *asked, reply = operator_reply(*later)] {
-      handle(wanted, reply);
-    });
+    to_controller_.post([handle = handlers_.on_operator, order = std::get<OperatorRequest>(decoded),
+                         reply = operator_reply(*later)] { handle(order, reply); });
   }
 
   void fence(const WebRequest& request, const Respond& respond) {
@@ -209,7 +214,6 @@ class StatusServer::Impl {
   }
 
   void pledge(const WebRequest& request, const Respond& respond) {
-    if (request.method != "POST") return respond(wrong_method("POST"));
     const std::string token = this->token();
     const std::optional<PledgeQuestion> question = decode_pledge_question(request.body, token);
     if (!question)
@@ -236,6 +240,7 @@ class StatusServer::Impl {
   PendingRequests fences_;  // Apart, so that callers with no token cannot crowd an operator out.
   PendingRequests pledges_;
   ReportRoutes reports_;
+  const std::map<std::string_view, Route> routes_ = make_routes();
   std::thread thread_;
 };
 

@@ -10,6 +10,7 @@
 #include "config/settings.h"
 #include "controller/model/fencer_messages.h"
 #include "controller/model/forecast.h"
+#include "controller/model/operator_request.h"
 #include "controller/model/pledge.h"
 #include "controller/model/readiness.h"
 #include "controller/model/status.h"
@@ -36,15 +37,9 @@ class StatusServer {
 
   // All are posted to the loop, and never run after the server's destruction.
   struct Handlers {
-    std::function<void(HandoverRequest request, SendOperatorReply reply)> on_handover;
+    std::function<void(OperatorRequest request, SendOperatorReply reply)> on_operator;
     // A peer wants to know that this node's service is not active. Anyone may ask, so it is no order.
     std::function<void(FenceReply reply)> on_fence;
-    // An operator says that a node is down. `by` and `at` are for the record.
-    std::function<void(std::string node, std::string by, std::string at, SendOperatorReply reply)> on_vouch;
-    // An operator pauses the cluster, or resumes it.
-    std::function<void(bool pause, std::string by, SendOperatorReply reply)> on_pause;
-    // An operator has a node's server restarted, or cloned again.
-    std::function<void(MaintenanceRequest request, SendOperatorReply reply)> on_maintenance;
     // An active in failsafe mode asks this node not to take over.
     std::function<void(PledgeRequest request, PledgeReply reply)> on_pledge;
   };

@@ -13,17 +13,16 @@ namespace {
 
 template <typename Method>
 bool is_kind(const config::Fencer& fencer) {
-  return std::holds_alternative<Method>(fencer.method);
+  return fencer.method.is<Method>();
 }
 
 // Whether it can succeed only while the victim's own host answers.
 bool needs_victim(const config::Fencer& fencer, const std::string& victim) {
   const auto own = fencer.nodes.find(victim);
   const config::FenceMethod& method = own != fencer.nodes.end() ? own->second : fencer.method;
-  if (const auto* ssh = std::get_if<config::SshFencer>(&method)) return ssh->host.empty();
-  if (const auto* group = std::get_if<config::GroupFencer>(&method))
-    return std::ranges::any_of(group->members, [&](const auto& one) { return needs_victim(one, victim); });
-  return is_kind<config::PeerFencer>(fencer);
+  if (!method.is<config::GroupFencer>()) return method.needs_victim();
+  return std::ranges::any_of(method.as<config::GroupFencer>().members,
+                             [&](const auto& one) { return needs_victim(one, victim); });
 }
 
 bool is_failing(const StatusSnapshot& snapshot, std::size_t place) {
@@ -40,7 +39,7 @@ std::optional<Duration> longest_fencing(const StatusSnapshot& snapshot) {
   const Duration lease_over = Lease::outlasting(snapshot.forecast.active_overrun);
   // What the victim's sidecar is given to answer, and where the preset calls it, its service.
   const Duration moment = snapshot.forecast.active_lease / 20;
-  const bool calls_service = config::traits_of(snapshot.settings->preset).acts_remotely;
+  const bool calls_service = config::capabilities_of(snapshot.settings->preset).acts_remotely;
   const bool has_lease = std::ranges::any_of(list, is_kind<config::LeaseFencer>);
   std::optional<Duration> longest;
   Duration spent{};

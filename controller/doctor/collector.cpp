@@ -1,12 +1,12 @@
 #include "controller/doctor/collector.h"
 
 #include <system_error>
-#include <thread>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "controller/doctor/bodies.h"
+#include "support/background.h"
 
 namespace tanist::controller {
 namespace {
@@ -31,12 +31,12 @@ void FileCheck::start(const std::shared_ptr<const config::Settings>& settings, D
   if (waiting_.size() == 1) deadline_.after(kSurveyTimeout / 2, [this] { tell(std::nullopt); });
   if (searching_) return;
   try {
-    std::thread([this, settings, send = mailbox_.sender()] {
+    run_in_background([this, settings, send = mailbox_.sender()] {
       send([this, troubles = find_file_troubles(*settings)] {
         searching_ = false;
         tell(troubles);
       });
-    }).detach();
+    });
     searching_ = true;
   } catch (const std::system_error&) {
     searching_ = false;  // The deadline answers.

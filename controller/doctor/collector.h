@@ -43,7 +43,7 @@ class FileCheck {
 class DoctorCollector {
  public:
   struct Report {
-    std::shared_ptr<const StatusSnapshot> snapshot;  // What the diagnosis goes by.
+    std::shared_ptr<const StatusSnapshot> snapshot;  // What the diagnosis is made from.
     Survey survey;
     Diagnosis diagnosis;
   };

@@ -10,5 +10,5 @@ add_subdirectory(requests)
 add_subdirectory(phases)
 
 tanist_library(failover
-  USES tanist_election tanist_facts tanist_model tanist_phases tanist_replication tanist_report
-       tanist_requests tanist_step tanist_store tanist_support)
+  USES tanist_election tanist_model tanist_phases tanist_replication tanist_report tanist_requests
+       tanist_support)

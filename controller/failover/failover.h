@@ -2,64 +2,54 @@
 
 #include <memory>
 #include <optional>
-#include <string>
 #include <variant>
 
-#include "controller/failover/election/claim_policy.h"
-#include "controller/failover/election/ranking.h"
-#include "controller/failover/facts/delay_meter.h"
-#include "controller/failover/facts/facts.h"
 #include "controller/failover/phases/active_phase.h"
 #include "controller/failover/phases/demotion_phase.h"
+#include "controller/failover/phases/standby_phase.h"
 #include "controller/failover/phases/takeover_phase.h"
 #include "controller/failover/replication/maintenance_runner.h"
-#include "controller/failover/replication/reachability.h"
 #include "controller/failover/replication/replication_manager.h"
-#include "controller/failover/replication/standby_reconciler.h"
+#include "controller/failover/report/forecaster.h"
 #include "controller/failover/report/history_builder.h"
+#include "controller/failover/report/self_assessment.h"
 #include "controller/failover/requests/fence_query_handler.h"
-#include "controller/failover/requests/handover_requests.h"
-#include "controller/failover/requests/maintenance_requests.h"
-#include "controller/failover/requests/pause_requests.h"
-#include "controller/failover/step/events.h"
-#include "controller/failover/store/lock_holder.h"
-#include "controller/failover/store/node_presence.h"
-#include "controller/model/forecast.h"
+#include "controller/failover/requests/operator_requests.h"
+#include "controller/model/status.h"
 
 namespace tanist::controller {
 
-// Chooses this node's role. It reads no clock and never waits: a slow effect comes back as an
-// event, so the end of the lease is heard even in the middle of a promotion.
+// Chooses this node's role. It reads no clock and never waits: a slow effect comes back as an event, so the
+// end of the lease is heard even in the middle of a promotion. docs/architecture.md has the diagram.
 //
-//   Standby -> TakeoverPhase -> ActivePhase -> DemotionPhase -> Releasing -> Standby
+//   standby -> takeover -> active -> demotion -> releasing -> standby
 //
-// A TakeoverPhase that gives up goes straight to Releasing. When the claim ends, ActivePhase goes to
-// DemotionPhase and the other phases to Standby.
+// A takeover that gives up goes straight to releasing. When the lock is lost, an active goes to demotion, and
+// the other phases to standby.
 class Failover {
  public:
   Failover(std::shared_ptr<const config::Settings> settings, Identity identity,
            std::optional<PersistedState> persisted);
+  Failover(const Failover&) = delete;
+  Failover& operator=(const Failover&) = delete;
 
   // `date` only goes into records.
   [[nodiscard]] Decision step(Instant now, const Event& event, std::time_t date = 0);
   [[nodiscard]] Status status() const;
-  [[nodiscard]] FailoverForecast forecast() const;
-  [[nodiscard]] const Reason& reason() const { return facts_.reason; }
+  [[nodiscard]] FailoverForecast forecast() const { return forecaster_.forecast(); }
+  [[nodiscard]] const Reason& reason() const { return reporter_.reason(); }
 
  private:
-  struct Standby {};
+  struct Standby {};  // Its state is in standby_.
   struct Releasing {};
   using Phase = std::variant<Standby, TakeoverPhase, ActivePhase, DemotionPhase, Releasing>;
 
+  // The stages of a step, in their order.
   void absorb(const Event& event);
-  void assess_service();
-  void describe_self();
-  [[nodiscard]] std::optional<Reason> obstacle_to_succeeding(const Ranking& ranking) const;
-  [[nodiscard]] std::optional<Reason> weakness(const Breadcrumb& active) const;
-  [[nodiscard]] Role role() const;
-  // The part of a change of active that is under way here, or null.
-  [[nodiscard]] const char* timed_phase() const;
-  void note_departure(const ActivePhase::End& end);
+  void update_facts();
+  void advance_phases();
+  void attend_to_requests();
+  void write_to_ensemble();
 
   // Each returns the next phase, if it is time for one.
   std::optional<Phase> advance(Standby& phase);
@@ -67,46 +57,41 @@ class Failover {
   std::optional<Phase> advance(ActivePhase& phase);
   std::optional<Phase> advance(DemotionPhase& phase);
   std::optional<Phase> advance(Releasing& phase);
-
-  void stand_by(const Breadcrumb& active);
-  std::optional<Phase> compete();
-  bool is_resting();
-  bool drop_orphan_lock();
+  Phase claim();
   Phase release();
+
+  void answer_pledge(const PledgeAsked& asked);
+  void describe_self();
   void back_off_after(Reason setback);
-  void extend_grant();
-  void leave();
+  void note_departure(const ActivePhase::End& end);
+  [[nodiscard]] bool serving() const;
+  [[nodiscard]] Role role() const;
+  // The name under which the history counts the time of the present phase, or null.
+  [[nodiscard]] const char* timed_phase() const;
 
   Facts facts_;
+  Step step_;
+  HistoryLog history_{facts_.view.paths};
+  Reporter reporter_{step_, history_, facts_.self.identity};
+  StateFileWriter state_file_{step_, facts_.service, facts_.self.persisted};
+  AddressProbes probes_;
   NodePresence presence_;
-  Reachability reachability_;
-  DelayMeter delay_;
-  StandbyReconciler reconciler_;
-  ReplicationManager replication_;
-  PollAnswerer poll_answerer_;
-  ClaimPolicy claim_policy_;
-  FenceQueryHandler peers_;
-  HandoverRequests operators_;
-  PauseRequests pauses_;
-  MaintenanceRequests maintenance_requests_;
-  MaintenanceRunner maintenance_;
-  StrayWatch strays_;
+  SelfAssessment assessment_{facts_, step_, probes_};
+  PollAnswerer polls_{facts_, step_, facts_.self.answered};
+  StandbyReconciler reconciler_{facts_, step_, reporter_, facts_.service, probes_, state_file_};
+  ReplicationManager replication_{facts_, step_};
+  MaintenanceRunner maintenance_{facts_, step_, reporter_};
+  FenceQueryHandler fence_queries_{facts_, step_};
+  OperatorRequests operators_{facts_, step_, reporter_};
+  StrayWatch strays_{facts_, reporter_};
+  Forecaster forecaster_{facts_, reporter_, presence_, reconciler_};
+  StandbyPhase standby_{facts_, step_, reporter_, presence_, reconciler_, polls_};
 
   Phase phase_;
   std::optional<LockHolder> lock_holder_;  // Set in every phase but Standby.
   std::uint64_t claims_ = 0;
-  std::string passed_to_;
-  std::optional<Position> last_position_;  // The latest that this node published.
-  Pending<wire::Reply> orphan_removal_;
-  BackOff back_off_;
-  bool at_fault_ = false;  // The back-off is for a failure of the service here, so it cannot be chosen.
-  std::optional<Reason> failed_promotion_;  // Until one succeeds, a reload, or a long while.
-  Instant failed_promotion_at_;
-  std::string invited_by_;  // The last claim that named this node as its successor.
-
   bool stopping_ = false;
   bool exited_ = false;
-  Instant linger_until_ = Instant::min();
 };
 
 }  // namespace tanist::controller

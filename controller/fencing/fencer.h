@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "config/catalog.h"
 #include "config/settings.h"
 #include "controller/model/fencer_messages.h"
 #include "controller/model/readiness.h"
@@ -49,25 +50,25 @@ std::unique_ptr<FenceAttempt> refuse_job(const FenceJob& job, std::string cause)
 // What a command is told of its job.
 Environment fencing_environment(const config::Settings& settings, const RunFencer& run);
 
-// One overload, in a file of its own, for each method.
-std::unique_ptr<FenceAttempt> start_fencer(const config::CommandFencer& method, const FenceJob& job);
-std::unique_ptr<FenceAttempt> start_fencer(const config::PeerFencer& method, const FenceJob& job);
-std::unique_ptr<FenceAttempt> start_fencer(const config::SshFencer& method, const FenceJob& job);
-std::unique_ptr<FenceAttempt> start_fencer(const config::HttpFencer& method, const FenceJob& job);
-std::unique_ptr<FenceAttempt> start_fencer(const config::AgentFencer& method, const FenceJob& job);
-std::unique_ptr<FenceAttempt> start_fencer(const config::GroupFencer& method, const FenceJob& job);
-
 // The same again, to learn whether the fencer could work, with no effect on the victim.
 std::unique_ptr<FenceAttempt> check_entry(const config::Fencer& fencer, const CheckJob& job);
 // Only nodes that are up are checked. A fencer that sees one off would call it fenced while it runs.
 inline constexpr const char* kSeenOffWhileUp = "shows the host off, though its sidecar is in the cluster";
 std::unique_ptr<FenceAttempt> settle_check(const CheckJob& job, Readiness readiness, std::string detail);
 
-std::unique_ptr<FenceAttempt> start_check(const config::CommandFencer& method, const CheckJob& job);
+// All that the rest of Tanist needs of a fencing method. docs/extending.md tells how to add one.
+struct FencerDescriptor {
+  config::FencerSection section;
+  std::unique_ptr<FenceAttempt> (*fence)(const config::FenceMethod& method, const FenceJob& job);
+  std::unique_ptr<FenceAttempt> (*check)(const config::FenceMethod& method, const CheckJob& job);
+};
+
+const std::vector<FencerDescriptor>& fencer_descriptors();
+
+// The two that config/fencer.h has built in, and that do some work. A lease is only waited out.
+std::unique_ptr<FenceAttempt> start_fencer(const config::PeerFencer& method, const FenceJob& job);
 std::unique_ptr<FenceAttempt> start_check(const config::PeerFencer& method, const CheckJob& job);
-std::unique_ptr<FenceAttempt> start_check(const config::SshFencer& method, const CheckJob& job);
-std::unique_ptr<FenceAttempt> start_check(const config::HttpFencer& method, const CheckJob& job);
-std::unique_ptr<FenceAttempt> start_check(const config::AgentFencer& method, const CheckJob& job);
+std::unique_ptr<FenceAttempt> start_fencer(const config::GroupFencer& method, const FenceJob& job);
 std::unique_ptr<FenceAttempt> start_check(const config::GroupFencer& method, const CheckJob& job);
 
 // An attempt that is one Process or one HttpCall.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "config/fencer_kind.h"
 #include "support/log.h"
 
 namespace tanist::controller {
@@ -40,7 +39,7 @@ void FencerChecks::hold(bool held) {
 void FencerChecks::pair_up() {
   const std::vector<Pairing> earlier = std::exchange(pairings_, {});
   for (std::size_t place = 1; place <= settings_.fencing.size(); ++place) {
-    const std::string kind = kind_of(settings_.fencing[place - 1]);
+    const std::string kind = std::string(settings_.fencing[place - 1].method.kind());
     for (const FenceTarget& target : targets_) {
       const auto known = std::ranges::find_if(earlier, [&](const Pairing& old) {
         return old.finding.fencer == place && old.finding.kind == kind && same_target(old.target, target);

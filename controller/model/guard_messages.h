@@ -59,7 +59,7 @@ struct RunAction {
   Action action{};
   Epoch epoch{};
   std::optional<Upstream> upstream;  // For follow and discard.
-  ReplicationConfig replication;     // For promote and tend.
+  ReplicationConfig replication;     // For promote and configure_replication.
   Cloning cloning;                   // For follow.
 };
 

@@ -111,7 +111,7 @@ struct ClusterState {
   bool released = false;  // `last` is known to take no writes.
   bool serving = false;   // `last` holds the lock, and its promotion is confirmed.
   std::string last_active;
-  std::optional<Position> position;      // Of last_active.
+  std::optional<Position> position;      // The position of last_active.
   std::string successor;                 // Whom the last holder chose.
   bool drained = false;                  // The successor was seen to hold `position`, which is final.
   bool planned = false;                  // last_active is stepping down on purpose, so no lag is allowed.
@@ -178,7 +178,7 @@ struct NodeRecord {
   healthcheck::State health{};
   bool can_promote = false;  // Fit, not stopping, and with no recent failure to change its role.
   bool following = false;
-  bool paused = false;  // It knows that the cluster is.
+  bool paused = false;  // This node has heard that the cluster is paused.
   ServiceRole service{};
   bool may_take_writes = false;
   bool demoted = false;  // Seen to be demoted, or dead. With no sign of life, a service may be neither.

@@ -75,24 +75,4 @@ struct Status {
   Instant standby_until{};
 };
 
-struct HandoverRequest {
-  std::optional<std::string> to;
-  bool allow_data_loss = false;
-};
-
-struct MaintenanceRequest {
-  std::string id;  // The caller's own. A repeat waits for the same order, and gives no new one.
-  std::string node;
-  bool reinit = false;
-  bool before_primary = false;  // As in MaintenanceRecord.
-  std::string by;
-};
-
-struct OperatorReply {
-  bool done = false;
-  std::string active;  // Who serves now, when done.
-  std::string reason;
-  bool pending = false;  // It goes on, so ask again.
-};
-
 }  // namespace tanist::controller

@@ -61,7 +61,7 @@ struct Task {
   std::string active_node;  // For follow and discard, as is the address.
   Endpoint active_address;
   bool unhurried = false;         // For demote: no lock is held until it ends.
-  ReplicationConfig replication;  // For promote and tend.
+  ReplicationConfig replication;  // For promote and configure_replication.
   Cloning cloning;                // For follow.
 };
 

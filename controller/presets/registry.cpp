@@ -1,28 +1,34 @@
-#include <utility>
+#include "controller/presets/registry.h"
 
-#include "controller/presets/postgresql/preset.h"
-#include "controller/presets/postgresql/probe.h"
-#include "controller/presets/redis/preset.h"
-#include "controller/presets/redis/probe.h"
+#include <algorithm>
+
+#include "controller/presets/postgresql/descriptor.h"
+#include "controller/presets/redis/descriptor.h"
 #include "controller/services/hooks/hook_service.h"
-#include "controller/services/service.h"
-#include "support/overloaded.h"
 
 namespace tanist::controller {
 
+// A guard stores a preset's place in this list, so a new one goes last.
+const std::vector<PresetDescriptor>& presets() {
+  static const std::vector kPresets{redis::descriptor(), postgresql::descriptor()};
+  return kPresets;
+}
+
+const PresetDescriptor* find_preset(std::string_view kind) {
+  const auto found =
+      std::ranges::find(presets(), kind, [](const PresetDescriptor& one) { return one.section.kind; });
+  return found == presets().end() ? nullptr : &*found;
+}
+
 std::unique_ptr<Service> make_service(asio::io_context& io, const ServiceSettings& settings,
                                       const ServiceEvents& events) {
-  const Overloaded make{
-      [&](const config::Redis&) { return redis::make_preset(io, settings, events); },
-      [&](const config::Postgresql&) { return postgresql::make_preset(io, settings, events); }};
-  return make_hook_service(io, settings, settings.preset ? std::visit(make, *settings.preset) : nullptr);
+  const std::optional<config::Preset>& preset = settings.preset;
+  return make_hook_service(
+      io, settings, preset ? find_preset(preset->kind())->make_service(io, settings, events) : nullptr);
 }
 
 std::shared_ptr<healthcheck::Probe> make_preset_probe(asio::io_context& io, const config::Preset& preset) {
-  return std::visit(
-      Overloaded{[&](const config::Redis& login) { return redis::make_probe(io, login); },
-                 [&](const config::Postgresql& server) { return postgresql::make_probe(io, server); }},
-      preset);
+  return find_preset(preset.kind())->make_probe(io, preset);
 }
 
 }  // namespace tanist::controller

@@ -4,8 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "controller/presets/postgresql/visit.h"
-#include "controller/presets/redis/visit.h"
+#include "controller/presets/registry.h"
 #include "support/alarm.h"
 #include "support/dial.h"
 
@@ -42,6 +41,7 @@ RemoteCaller::RemoteCaller(asio::io_context& io, const config::Settings& setting
 
 void RemoteCaller::reconfigure(const config::Settings& settings) {
   preset_ = settings.preset;
+  if (preset_ && !start_call_) start_call_ = find_preset(preset_->kind())->make_remote_caller();
   handover_timeout_ = settings.failover.handover_timeout;
 }
 
@@ -51,13 +51,8 @@ void RemoteCaller::call(const CallService& request) {
     const auto ended = under_way_.extract(number);
     on_answer_({id, std::move(sighting)});
   };
-  if (const auto* login = preset_ ? std::get_if<config::Redis>(&*preset_) : nullptr) {
-    under_way_[number] = std::make_shared<redis::Visit>(io_, *login, request, handover_timeout_, done);
-  } else if (preset_) {
-    std::shared_ptr<postgresql::KeptLogins>& logins = logins_[to_text(request.address)];
-    if (!logins) logins = std::make_shared<postgresql::KeptLogins>();
-    under_way_[number] = std::make_shared<postgresql::Visit>(io_, std::get<config::Postgresql>(*preset_),
-                                                             request, logins, done);
+  if (preset_) {
+    under_way_[number] = start_call_({io_, *preset_, request, handover_timeout_, done});
   } else {
     under_way_[number] = std::make_shared<PortProbe>(io_, request, done);
   }

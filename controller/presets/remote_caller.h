@@ -8,18 +8,15 @@
 
 #include "config/settings.h"
 #include "controller/model/service_calls.h"
+#include "controller/services/preset_descriptor.h"
 #include "support/asio_fwd.h"
 
 namespace tanist::controller {
 
-namespace postgresql {
-struct KeptLogins;
-}
-
 // Makes a sidecar's calls to the services of other nodes, each over a new connection. It never blocks.
 // Each call is answered once, from the loop, and never after destruction.
 //
-// A preset's server is asked who it is, and only Redis is demoted. Any other service is only connected to.
+// A preset makes the calls to its own kind of server. Any other service is only connected to.
 class RemoteCaller {
  public:
   RemoteCaller(asio::io_context& io, const config::Settings& settings,
@@ -35,7 +32,7 @@ class RemoteCaller {
   asio::io_context& io_;
   std::function<void(const ServiceAnswered&)> on_answer_;
   std::optional<config::Preset> preset_;
-  std::map<std::string, std::shared_ptr<postgresql::KeptLogins>> logins_;  // By address.
+  StartRemoteCall start_call_;
   Duration handover_timeout_{};
   std::uint64_t calls_made_ = 0;
   std::map<std::uint64_t, std::shared_ptr<void>> under_way_;

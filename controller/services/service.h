@@ -7,7 +7,6 @@
 
 #include "config/settings.h"
 #include "controller/model/task.h"
-#include "healthcheck/probe.h"
 #include "support/asio_fwd.h"
 
 namespace tanist::controller {
@@ -62,11 +61,5 @@ struct ServiceEvents {
   std::function<void()> on_change;    // It may just have died, or slow work has ended.
   std::function<void()> on_progress;  // The task under way is slow, and has got on.
 };
-
-std::unique_ptr<Service> make_service(asio::io_context& io, const ServiceSettings& settings,
-                                      const ServiceEvents& events);
-
-// The health check that comes with a preset.
-std::shared_ptr<healthcheck::Probe> make_preset_probe(asio::io_context& io, const config::Preset& preset);
 
 }  // namespace tanist::controller

@@ -7,7 +7,7 @@
 namespace tanist::controller {
 
 // Adds what coordination.auth asks for: the login, and an ACL on each of the cluster's new znodes.
-// It adds TLS too.
+// Adds the config's login and TLS for the ensemble.
 inline client::Options with_login(client::Options options, const config::Settings& settings) {
   options.tls = settings.coordination.tls;
   if (const auto& auth = settings.coordination.auth) {

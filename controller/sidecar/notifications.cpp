@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "controller/model/environment.h"
 #include "support/log.h"
 
 namespace tanist::controller {
@@ -12,16 +13,13 @@ constexpr Duration kLastNotificationsTimeout = 2s;
 
 Environment describe_for_hook(const Status& status) {
   const auto active = std::ranges::find(status.nodes, status.active.value_or(""), &NodeStatus::node);
-  const bool listed = active != status.nodes.end();
-  return {{"TANIST_CLUSTER", status.cluster},
-          {"TANIST_NODE", status.self.node},
-          {"TANIST_EPOCH", std::to_string(static_cast<std::int64_t>(status.epoch))},
-          {"TANIST_ROLE", std::string(role_word(status.self.role))},
-          {"TANIST_REASON_CODE", status.reason_code},
-          {"TANIST_HEALTH", std::string(to_text(status.self.health))},
-          {"TANIST_ACTIVE_NODE", status.active.value_or("")},
-          {"TANIST_ACTIVE_HOST", listed ? active->address.host : ""},
-          {"TANIST_ACTIVE_PORT", listed ? std::to_string(active->address.port) : ""}};
+  Environment environment = node_environment(status.cluster, status.self.node, status.epoch);
+  environment.insert(environment.end(), {{"TANIST_ROLE", std::string(role_word(status.self.role))},
+                                         {"TANIST_REASON_CODE", status.reason_code},
+                                         {"TANIST_HEALTH", std::string(to_text(status.self.health))}});
+  add_other_node(environment, "ACTIVE", status.active.value_or(""),
+                 active != status.nodes.end() ? std::optional(active->address) : std::nullopt);
+  return environment;
 }
 
 }  // namespace

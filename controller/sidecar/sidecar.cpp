@@ -12,6 +12,7 @@
 #include "controller/fencing/fencer_checks.h"
 #include "controller/fencing/fencer_runner.h"
 #include "controller/guard/process/guard_link.h"
+#include "controller/model/environment.h"
 #include "controller/presets/remote_caller.h"
 #include "controller/services/service.h"
 #include "controller/sidecar/login.h"
@@ -59,9 +60,7 @@ std::vector<std::shared_ptr<healthcheck::Probe>> preset_probes(asio::io_context&
 }
 
 healthcheck::Variables check_variables(const config::Settings& settings, Epoch epoch) {
-  return {{"TANIST_CLUSTER", settings.cluster},
-          {"TANIST_NODE", settings.node.name},
-          {"TANIST_EPOCH", std::to_string(static_cast<std::int64_t>(epoch))}};
+  return node_environment(settings.cluster, settings.node.name, epoch);
 }
 
 std::vector<FenceTarget> other_nodes(const Status& status) {
@@ -184,37 +183,21 @@ class Sidecar::Driver {
   }
 
   StatusServer::Handlers http_handlers() {
-    return {
-        .on_handover =
-            [this](HandoverRequest request, StatusServer::SendOperatorReply reply) {
-              operators_.emplace(++last_question_, std::move(reply));
-              feed(HandoverAsked{last_question_, std::move(request)});
-            },
-        .on_fence =
-            [this](StatusServer::FenceReply reply) {
-              peers_.emplace(++last_question_, std::move(reply));
-              feed(PeerAsked{last_question_});
-            },
-        .on_vouch =
-            [this](std::string node, std::string by, std::string at, StatusServer::SendOperatorReply reply) {
-              operators_.emplace(++last_question_, std::move(reply));
-              feed(VouchAsked{last_question_, std::move(node), std::move(by), std::move(at)});
-            },
-        .on_pause =
-            [this](bool pause, std::string by, StatusServer::SendOperatorReply reply) {
-              operators_.emplace(++last_question_, std::move(reply));
-              feed(PauseAsked{last_question_, pause, std::move(by)});
-            },
-        .on_maintenance =
-            [this](MaintenanceRequest request, StatusServer::SendOperatorReply reply) {
-              operators_.emplace(++last_question_, std::move(reply));
-              feed(MaintenanceAsked{last_question_, std::move(request)});
-            },
-        .on_pledge =
-            [this](PledgeRequest request, StatusServer::PledgeReply reply) {
-              pledges_.emplace(++last_question_, std::move(reply));
-              feed(PledgeAsked{last_question_, std::move(request)});
-            }};
+    return {.on_operator =
+                [this](OperatorRequest request, StatusServer::SendOperatorReply reply) {
+                  operators_.emplace(++last_question_, std::move(reply));
+                  feed(OperatorAsked{last_question_, std::move(request)});
+                },
+            .on_fence =
+                [this](StatusServer::FenceReply reply) {
+                  peers_.emplace(++last_question_, std::move(reply));
+                  feed(PeerAsked{last_question_});
+                },
+            .on_pledge =
+                [this](PledgeRequest request, StatusServer::PledgeReply reply) {
+                  pledges_.emplace(++last_question_, std::move(reply));
+                  feed(PledgeAsked{last_question_, std::move(request)});
+                }};
   }
 
   void on_session(const client::SessionStatus& status) {
@@ -266,7 +249,7 @@ class Sidecar::Driver {
       return log::error(
           "Nothing was reloaded, because adding or removing the service section needs a restart.");
     }
-    if (next->preset) config::take_logins(*next->preset, *fresh.preset);
+    if (next->preset) next->preset->take_logins(*fresh.preset);
     next->status.token = fresh.status.token;
     if (next->coordination.auth != fresh.coordination.auth)
       log::warn("The new coordination.auth takes a restart, and first a change of the znodes' ACLs.");

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "support/log.h"
+#include "support/replace_file.h"
 #include "support/secrets.h"
 
 namespace tanist::controller {
@@ -182,11 +183,7 @@ bool StateDirectory::try_to_save(const PersistedState& memory) const {
 }
 
 void StateDirectory::save(const StateFile& state) const {
-  const std::string draft = file_ + ".new";
-  const UniqueFd file = write_anew(draft, encode(state) + "\n");
-  require_success(::fsync(file.get()) == 0, "sync", draft);
-  require_success(::rename(draft.c_str(), file_.c_str()) == 0, "replace", file_);
-  require_success(::fsync(open_path(directory_, O_RDONLY | O_DIRECTORY).get()) == 0, "sync", directory_);
+  replace_file(file_, encode(state) + "\n", {.mode = 0644});
 }
 
 std::optional<std::string> state_directory_trouble(const std::string& directory) {

@@ -10,6 +10,7 @@
 
 #include "coordination/client/watches.h"
 #include "coordination/recipes/recipe.h"
+#include "support/background.h"
 #include "support/log.h"
 #include "support/secrets.h"
 #include "support/tls.h"
@@ -48,7 +49,7 @@ struct Core::Thread {
 std::shared_ptr<Core> Core::start(Settings settings) {
   return {new Core(std::move(settings)), [](Core* core) {
             // A thread cannot join itself.
-            if (core->on_own_thread()) return std::thread([core] { delete core; }).detach();
+            if (core->on_own_thread()) return run_in_background([core] { delete core; });
             delete core;
           }};
 }

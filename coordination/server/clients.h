@@ -48,7 +48,7 @@ class Clients {
  private:
   using Stage = Connection::Stage;
 
-  // clients_requests.cpp
+  // Taking requests.
   void advance(Connection& connection, std::string_view fresh);
   std::size_t take_frames(Connection& connection, std::string_view bytes);
   // Each returns false when the frame must wait.
@@ -61,12 +61,11 @@ class Clients {
   [[nodiscard]] Duration granted_timeout(const wire::ConnectRequest& request) const;
   wire::SessionId new_session_id();
 
-  // clients_read_only.cpp
   // False if the request must wait for a leader like any other.
   bool open_read_only(Connection& connection, const wire::ConnectRequest& request);
   void refuse_as_read_only(Connection& connection, wire::RequestHeader header);
 
-  // clients_answers.cpp
+  // Answering them.
   void finish_handshake(Connection& connection, const tree::Transaction& transaction);
   void finish_write(Connection& connection, const tree::Transaction& transaction);
   void answer_waiting_reads(Connection& connection);

@@ -2,7 +2,6 @@
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
-#include <thread>
 #include <utility>
 
 #include <fcntl.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "coordination/storage/file_system.h"
+#include "support/background.h"
 
 namespace tanist::storage {
 namespace {
@@ -157,7 +157,7 @@ class PosixFileSystem final : public FileSystem {
     auto file = std::make_unique<PosixFile>(path, O_PATH | O_NOFOLLOW);
     if (::unlink(path.c_str()) != 0) fail("remove", path);
     try {
-      std::thread([held = std::move(file)] {}).detach();
+      run_in_background([held = std::move(file)] {});
     } catch (const std::system_error&) {
       return;  // With no thread to be had, this one has closed it.
     }

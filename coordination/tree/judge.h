@@ -44,7 +44,6 @@ class Judge {
   wire::Error write(const Request& request, Transaction& verdict, std::string& out);
   [[nodiscard]] wire::Error check_owner(const Request& request) const;
 
-  // judge_steps.cpp
   wire::Error judge_step(const Operation& operation, const Request& request, std::string& out);
   wire::Error create(const Operation& operation, const Request& request, std::string& out);
   wire::Error remove(const Operation& operation, Identities caller, std::string& out);
@@ -54,7 +53,7 @@ class Judge {
   wire::Error check_access(const ZnodeOutline& znode, std::int32_t permission, Identities caller);
   void forget(std::string_view path);
 
-  // judge_quotas.cpp. Unless quotas are enforced, they do nothing.
+  // Unless quotas are enforced, these do nothing.
   [[nodiscard]] std::vector<std::pair<std::string_view, Quota>> quotas_over(std::string_view path) const;
   wire::Error check_quotas(std::string_view path, Usage change);
   void charge_quotas(std::string_view path, Usage change);

@@ -69,7 +69,7 @@ void Feed::pump(bool leader_serving, bool more_expected) {
   if (std::exchange(sent_credit_, credit_) != credit_) send(Credit{credit_});
 }
 
-// Alone, it costs both members about as much as a proposal does, just when the next write arrives.
+// A commit sent by itself costs about as much as a proposal, so it waits to ride on the next one if it may.
 void Feed::send_commit(bool may_wait) {
   const Zxid commit = std::min(context_.ledger.committed(), sent_);
   if (commit <= sent_commit_) return;

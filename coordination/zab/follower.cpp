@@ -38,7 +38,7 @@ bool Follower::receive(const Envelope& envelope) {
   if (envelope.attempt != attempt_ || !reason_to_quit_.empty()) return true;
   return std::visit(Overloaded{[](const Status&) { return false; }, [](const Join&) { return false; },
                                [](const Ack&) { return false; }, [](const ProbeReply&) { return false; },
-                               [](const Forward&) { return false; },
+                               [](const Forward&) { return false; }, [](const Aside&) { return false; },
                                [this](const auto& message) { return handle(message); }},
                     envelope.message);
 }
@@ -123,11 +123,6 @@ bool Follower::handle(const Dismiss& /*dismissal*/) {
   return true;
 }
 
-bool Follower::handle(const Aside& aside) {
-  deliveries_.push_back({aside.after, std::string(aside.bytes)});
-  return true;
-}
-
 void Follower::acknowledge_when_stored(std::size_t bytes) {
   received_bytes_ += bytes;
   pending_acks_.push_back(
@@ -186,7 +181,6 @@ void Follower::deliver() {
     serve_if_member();
     if (!serving_) continue;
     if (const auto* barrier = std::get_if<BarrierPassed>(&delivery.what)) machine.on_barrier(barrier->token);
-    if (const auto* message = std::get_if<std::string>(&delivery.what)) machine.on_message(leader_, *message);
   }
   serve_if_member();
 }

@@ -45,7 +45,7 @@ class Follower {
   // Held until `after` is applied.
   struct Delivery {
     Zxid after;
-    std::variant<UpToDate, BarrierPassed, std::string> what;
+    std::variant<UpToDate, BarrierPassed> what;
   };
 
   bool handle(const Resume& resume);
@@ -58,7 +58,6 @@ class Follower {
   bool handle(const BarrierPassed& barrier);
   bool handle(const Credit& credit);
   bool handle(const Dismiss& dismissal);
-  bool handle(const Aside& aside);
 
   void send(Message message);
   void quit(std::string reason);

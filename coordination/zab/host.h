@@ -52,7 +52,7 @@ class StateMachine {
   // On a serving leader, in the order sent, and only while can_propose() holds. False for a request that
   // cannot be read, which closes that link.
   virtual bool on_forwarded(MemberId follower, std::string_view request) = 0;
-  // The side channel, on a serving member.
+  // The side channel, on a serving leader.
   virtual void on_message(MemberId sender, std::string_view message) = 0;
   // In the order asked.
   virtual void on_barrier(std::uint64_t token) = 0;

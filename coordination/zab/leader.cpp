@@ -284,13 +284,6 @@ void Leader::serve_forwarded() {
   local_turn_ = !can_propose();
 }
 
-void Leader::tell_follower(MemberId follower, std::string_view message) {
-  Feed* feed = feed_of(follower);
-  if (feed == nullptr || !feed->up_to_date()) return;
-  feed->send(Aside{proposed_, message});
-  feed->await(proposed_);
-}
-
 void Leader::add_barrier(MemberId origin, Attempt attempt, std::uint64_t token) {
   unconfirmed_.push_back({round_ + 1, proposed_, origin, attempt, token});
   round_wanted_ = true;

@@ -47,7 +47,6 @@ class Leader {
   Zxid propose(std::string_view transaction);
   [[nodiscard]] ChangeVerdict judge_change(const MemberSet& voters) const;
   Zxid propose(std::string_view transaction, Membership membership);
-  void tell_follower(MemberId follower, std::string_view message);
   void barrier(std::uint64_t token) { add_barrier(context_.options.id, 0, token); }
 
  private:

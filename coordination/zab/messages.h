@@ -145,9 +145,9 @@ struct Dismiss {
   static auto fields(auto& /*message*/) { return std::tie(); }
 };
 
-// The side channel, either way.
+// The side channel, from a follower to its leader.
 struct Aside {
-  Zxid after;
+  Zxid after;  // Unused, but part of the message between members of every release.
   std::string_view bytes;
   static auto fields(auto& m) { return std::tie(m.after, m.bytes); }
 };

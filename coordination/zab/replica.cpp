@@ -300,11 +300,6 @@ Zxid Replica::propose(std::string_view transaction, Membership membership) {
   return core_->leader->propose(transaction, std::move(membership));
 }
 
-void Replica::tell_follower(MemberId follower, std::string_view message) {
-  TANIST_ASSERT(core_->leader && message.size() <= kMaxPayloadBytes);
-  core_->leader->tell_follower(follower, message);
-}
-
 bool Replica::can_forward() const { return core_->follower && core_->follower->can_forward(); }
 
 void Replica::forward(std::string_view request) {

@@ -55,9 +55,6 @@ class Replica {
   [[nodiscard]] ChangeVerdict judge_change(const MemberSet& voters) const;
   // Also needs the change to be allowed. The membership takes the transaction's zxid as its version.
   Zxid propose(std::string_view transaction, Membership membership);
-  // Arrives in order, once the follower has applied all that was proposed before this call. It is
-  // dropped if that follower is not serving, or stops.
-  void tell_follower(MemberId follower, std::string_view message);
 
   // Requests on a serving follower. None is lost unless stop_serving() follows.
   // False under back-pressure, like can_propose(). The limit is the caller's to keep.

@@ -1,1 +1,1 @@
-tanist_library(http USES tanist_support PkgConfig::httplib nlohmann_json::nlohmann_json)
+tanist_library(http USES tanist_support absl::strings PkgConfig::httplib nlohmann_json::nlohmann_json)

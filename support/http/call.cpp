@@ -2,12 +2,12 @@
 
 #include <csignal>
 #include <system_error>
-#include <thread>
 
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "support/alarm.h"
+#include "support/background.h"
 #include "support/http/exchange.h"
 #include "support/mailbox.h"
 
@@ -40,12 +40,12 @@ class HttpCall::Impl {
   void start_exchange() {
     socket_ = std::make_shared<Socket>(dial_->release());
     try {
-      std::thread([this, socket = socket_, request = request_, send = mailbox_.sender()] {
+      run_in_background([this, socket = socket_, request = request_, send = mailbox_.sender()] {
         sigset_t signals;
         sigfillset(&signals);
         pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // No SIGPIPE, and no interrupted read.
         send([this, result = exchange_http(socket->descriptor, request)] { finish(result); });
-      }).detach();
+      });
     } catch (const std::system_error& error) {
       finish({NetworkFailure{"cannot start a thread: " + error.code().message(), true}});
     }

@@ -1,9 +1,40 @@
 #include "support/http/message.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <httplib.h>
 
 namespace tanist {
 namespace {
+
+// Reads a request from memory, and keeps what is written.
+class MemoryStream : public httplib::Stream {
+ public:
+  explicit MemoryStream(std::string_view input) : input_(input) {}
+
+  std::string take_output() { return std::move(output_); }
+
+  ssize_t read(char* bytes, std::size_t size) override {
+    const std::size_t copied = input_.copy(bytes, size);
+    input_.remove_prefix(copied);
+    return static_cast<ssize_t>(copied);
+  }
+
+  ssize_t write(const char* bytes, std::size_t size) override {
+    output_.append(bytes, size);
+    return static_cast<ssize_t>(size);
+  }
+
+  [[nodiscard]] bool is_readable() const override { return true; }
+  [[nodiscard]] bool is_writable() const override { return true; }
+  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  [[nodiscard]] socket_t socket() const override { return 0; }
+
+ private:
+  std::string_view input_;
+  std::string output_;
+};
 
 // httplib's server, fed from memory. On sockets it would hold a thread for each client, for as long
 // as that client cared to trickle.
@@ -15,28 +46,21 @@ class MemoryServer : private httplib::Server {
       handler(parsed, response);
       return HandlerResponse::Handled;
     });
-    httplib::detail::BufferStream stream;
-    stream.write(request.data(), request.size());
+    MemoryStream stream(request);
     bool closed = false;
     process_request(stream, true, closed, nullptr);
-    return stream.get_buffer().substr(request.size());
+    return stream.take_output();
   }
 };
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
 
 // httplib percent-decodes header values, which would change a token such as "a%41". And it matches
 // Range, which we ignore, with std::regex, which takes stack for every byte.
 std::string protect_headers(std::string_view head) {
-  constexpr std::string_view kRange = "range:";
   std::string text;
   while (!head.empty()) {
     const std::string_view line = head.substr(0, std::min(head.find('\n'), head.size() - 1) + 1);
     head.remove_prefix(line.size());
-    if (lower_case(std::string(line.substr(0, kRange.size()))) == kRange) continue;
+    if (absl::StartsWithIgnoreCase({line.data(), line.size()}, "range:")) continue;
     const bool is_header = !text.empty();
     for (const char letter : line) {
       text += letter;
@@ -59,7 +83,7 @@ std::optional<WebRequest> parse_request_head(std::string_view head) {
     request = {
         .method = parsed.method, .path = parsed.path, .query = {parsed.params.begin(), parsed.params.end()}};
     for (const auto& [name, value] : parsed.headers) {
-      std::string& joined = request->headers[lower_case(name)];
+      std::string& joined = request->headers[absl::AsciiStrToLower(name)];
       joined += joined.empty() ? value : ", " + value;
     }
   });

@@ -1,1 +1,1 @@
-tanist_library(election USES tanist_facts tanist_model tanist_replication)
+tanist_library(election USES tanist_facts tanist_model tanist_recipes_headers tanist_replication)

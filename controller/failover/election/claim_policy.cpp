@@ -28,7 +28,7 @@ Instant vacancy(const Facts& facts) {
                   view.link_changed_at() + regrouping(facts));
 }
 
-std::optional<Reason> defer_to_better(Facts& facts, const Ranking& ranking, Instant since) {
+std::optional<Reason> defer_to_better(const Facts& facts, Step& step, const Ranking& ranking, Instant since) {
   // Everybody ranks by the published records, so that all agree on the order.
   const NodeRecord* published = facts.view.node(facts.self.name());
   const NodeRecord& self = published != nullptr ? *published : facts.self;
@@ -41,7 +41,7 @@ std::optional<Reason> defer_to_better(Facts& facts, const Ranking& ranking, Inst
     ++ahead;
     if (best == nullptr || ranking.goes_before(*other, *best)) best = other;
   }
-  if (best == nullptr || facts.step.due_or_wake_at(since + ahead * deference(facts))) return std::nullopt;
+  if (best == nullptr || step.due_or_wake_at(since + ahead * deference(facts))) return std::nullopt;
   return Reason{Why::deferring, best->name()};
 }
 
@@ -61,46 +61,46 @@ bool follows_an_outsider(const Facts& facts, const NodeRecord& node) {
 
 }  // namespace
 
-std::optional<Reason> ClaimPolicy::blocker(Facts& facts, Instant registered_at) {
-  const ClusterView& view = facts.view;
-  std::optional<Reason> unfit = unfitness(facts);
+std::optional<Reason> ClaimPolicy::advance(Instant registered_at) {
+  const ClusterView& view = facts_.view;
+  std::optional<Reason> unfit = unfitness(facts_);
   if (unfit && unfit->why == Why::unreadable_znode && unfit->subject == view.paths.state) return unfit;
-  if (!facts.step.due_or_wake_at(vacancy(facts))) {
+  if (!step_.due_or_wake_at(vacancy(facts_))) {
     return Reason{Why::other_is_taking_over,
                   view.lock.record() ? view.lock.record()->holder.node : "something else"};
   }
-  if (!facts.cluster_state().released && !facts.step.due_or_wake_at(facts.pledged_until()))
-    return Reason{Why::pledged, facts.pledge.to};
-  if (facts.held_by_pause(facts.self.name())) return Reason{Why::paused};
+  if (!facts_.cluster_state().released && !step_.due_or_wake_at(facts_.pledged_until()))
+    return Reason{Why::pledged, facts_.pledge.to};
+  if (facts_.held_by_pause(facts_.self.name())) return Reason{Why::paused};
   if (unfit) return unfit;
 
-  const Ranking ranking = rank_nodes(facts, facts.cluster_state());
-  if (facts.cluster_is_new() && !ranking.forced(facts.self)) {
-    if (auto reason = founding_blocker(facts, registered_at)) return reason;
-    if (facts.is_adoptable()) return std::nullopt;
+  const Ranking ranking = rank_nodes(facts_, facts_.cluster_state());
+  if (facts_.cluster_is_new() && !ranking.forced(facts_.self)) {
+    if (auto reason = await_founding(registered_at)) return reason;
+    if (facts_.is_adoptable()) return std::nullopt;
   }
-  Instant regrouped_at = std::max(registered_at, view.link_changed_at()) + regrouping(facts);
+  Instant regrouped_at = std::max(registered_at, view.link_changed_at()) + regrouping(facts_);
   // A node that is missing may remember a later promotion than any that is here.
-  const std::optional<Breadcrumb>& last = facts.cluster_state().last;
-  if (last && last->restored && !ranking.forced(facts.self)) {
-    regrouped_at = std::max(regrouped_at, registered_at + kLeasesToRegroupAfterWipe * facts.lease_length());
+  const std::optional<Breadcrumb>& last = facts_.cluster_state().last;
+  if (last && last->restored && !ranking.forced(facts_.self)) {
+    regrouped_at = std::max(regrouped_at, registered_at + kLeasesToRegroupAfterWipe * facts_.lease_length());
   }
-  if (ranking.all_known_nodes_present() || facts.cluster_state().successor == facts.self.name()) {
+  if (ranking.all_known_nodes_present() || facts_.cluster_state().successor == facts_.self.name()) {
     regrouped_at = Instant::min();
   }
-  if (!facts.step.due_or_wake_at(regrouped_at)) return Reason{Why::awaiting_members};
-  if (auto reason = disqualification(facts, ranking)) {
+  if (!step_.due_or_wake_at(regrouped_at)) return Reason{Why::awaiting_members};
+  if (auto reason = disqualification(facts_, ranking)) {
     const NodeRecord* fresher = view.paused() ? view.node(reason->awaited) : nullptr;
     if (fresher == nullptr || !ranking.eligible(*fresher)) return reason;
     return Reason{Why::paused_behind, fresher->name()};
   }
-  return defer_to_better(facts, ranking, std::max(vacancy(facts), regrouped_at));
+  return defer_to_better(facts_, step_, ranking, std::max(vacancy(facts_), regrouped_at));
 }
 
 // With no history there is no breadcrumb, so the danger is a primary whose sidecar is not here yet.
-std::optional<Reason> ClaimPolicy::founding_blocker(Facts& facts, Instant registered_at) {
-  const NodeRecord& self = facts.self;
-  const std::vector<const NodeRecord*> others = facts.others();
+std::optional<Reason> ClaimPolicy::await_founding(Instant registered_at) {
+  const NodeRecord& self = facts_.self;
+  const std::vector<const NodeRecord*> others = facts_.others();
   const bool primary = self.service == ServiceRole::active;
   if (primary && self.has_data.value_or(true)) return std::nullopt;
 
@@ -116,29 +116,29 @@ std::optional<Reason> ClaimPolicy::founding_blocker(Facts& facts, Instant regist
       return Reason{Why::primary_elsewhere, other->name(), "was the primary"};
     }
   }
-  Instant ready_at = registered_at + deference(facts);
+  Instant ready_at = registered_at + deference(facts_);
   // To a node that never followed, a wiped ensemble looks new while the old active's lease still runs.
-  const std::optional<server::Settings>& bundled = facts.settings->coordination.ensemble;
+  const std::optional<server::Settings>& bundled = facts_.settings->coordination.ensemble;
   const bool alone = bundled && bundled->client_listen.port == 0;
-  if (!primary && !alone) ready_at = registered_at + Lease::outlasting(facts.lease_length());
+  if (!primary && !alone) ready_at = registered_at + Lease::outlasting(facts_.lease_length());
   if (self.service == ServiceRole::standby && !self.was_primary) {
     const bool company = std::ranges::any_of(others, [](const NodeRecord* other) {
       return other->service == ServiceRole::standby && other->health == healthcheck::State::healthy;
     });
-    company_since_ = company ? company_since_.value_or(facts.step.now()) : std::optional<Instant>();
-    if (!company) return Reason{Why::lone_standby, facts.settings->cluster, self.name()};
-    for (const NodeRecord* node : facts.view.nodes()) {
-      const bool fed = node->replicating.value_or(false) && !follows_a_standby(facts, *node);
-      if (!fed && !follows_an_outsider(facts, *node)) continue;
+    company_since_ = company ? company_since_.value_or(step_.now()) : std::optional<Instant>();
+    if (!company) return Reason{Why::lone_standby, facts_.settings->cluster, self.name()};
+    for (const NodeRecord* node : facts_.view.nodes()) {
+      const bool fed = node->replicating.value_or(false) && !follows_a_standby(facts_, *node);
+      if (!fed && !follows_an_outsider(facts_, *node)) continue;
       return Reason{Why::primary_elsewhere, node->name(),
                     "is a standby of a primary that has no sidecar here; start that one's, or if it is gone "
                     "for good, run `tanist failover --to NODE --allow-data-loss`"};
     }
     // Hooks cannot say whom a standby follows, but only a primary can make its position move.
-    if (std::exchange(position_, self.position) != self.position) company_since_ = facts.step.now();
-    ready_at = std::max(ready_at, *company_since_ + facts.lease_length());
+    if (std::exchange(position_, self.position) != self.position) company_since_ = step_.now();
+    ready_at = std::max(ready_at, *company_since_ + facts_.lease_length());
   }
-  if (!facts.step.due_or_wake_at(ready_at)) return Reason{Why::awaiting_members};
+  if (!step_.due_or_wake_at(ready_at)) return Reason{Why::awaiting_members};
   return std::nullopt;
 }
 

@@ -10,12 +10,17 @@ namespace tanist::controller {
 // choice is made by whoever wins, after fencing.
 class ClaimPolicy {
  public:
-  // Why not to claim. The view must be settled, and the lock not this session's.
-  std::optional<Reason> blocker(Facts& facts, Instant registered_at);
+  ClaimPolicy(const Facts& facts, Step& step) : facts_(facts), step_(step) {}
+
+  // Returns what blocks a claim, and nothing once it is time. The view must be settled, and the lock not this
+  // session's.
+  std::optional<Reason> advance(Instant registered_at);
 
  private:
-  std::optional<Reason> founding_blocker(Facts& facts, Instant registered_at);
+  std::optional<Reason> await_founding(Instant registered_at);
 
+  const Facts& facts_;
+  Step& step_;
   std::optional<Instant> company_since_;
   std::optional<Position> position_;
 };

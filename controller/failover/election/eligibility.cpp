@@ -26,7 +26,6 @@ Ranking rank_nodes_without(const Facts& facts, const ClusterState& state, const 
   std::vector<const NodeRecord*> nodes = facts.others();
   nodes.push_back(&facts.self);
   std::erase_if(nodes, [&](const NodeRecord* other) { return other->name() == node; });
-  std::erase_if(nodes, [&](const NodeRecord* other) { return other->name() == node; });
   // The presets count bytes. Only its author knows what a position hook counts.
   return {state,
           std::move(nodes),
@@ -37,8 +36,7 @@ Ranking rank_nodes_without(const Facts& facts, const ClusterState& state, const 
 std::optional<Reason> unfitness(const Facts& facts) {
   const ClusterView& view = facts.view;
   const LocalService& service = facts.service;
-  if (view.state.unreadable() && view.state.stat().data_length > 0)
-    return Reason{Why::unreadable_znode, view.paths.state};
+  if (view.state.damaged()) return Reason{Why::unreadable_znode, view.paths.state};
   if (view.breadcrumb.unreadable()) return Reason{Why::unreadable_znode, view.paths.breadcrumb};
   if (facts.lease_length() < config::kShortestSessionTimeout)
     return Reason{.why = Why::lease_too_short, .detail = to_text(facts.lease_length())};
@@ -59,7 +57,7 @@ std::optional<Reason> unfitness(const Facts& facts) {
 }
 
 bool is_rate_limited(const Facts& facts) {
-  return facts.promotions.recent(facts.step.now()) >=
+  return facts.promotions.recent(facts.now) >=
          static_cast<std::size_t>(facts.settings->failover.max_per_minute);
 }
 

@@ -8,7 +8,7 @@
 namespace tanist::controller {
 namespace {
 
-// One that lost its data and then took a few writes must not pass for whole.
+// A service that lost its data and then took a few writes has keys, but less than half as many as before.
 bool has_shrunk(const NodeRecord& node, const NodeNote* note) {
   return note != nullptr && node.keys < note->keys - note->keys / 2;
 }
@@ -99,7 +99,8 @@ std::optional<Reason> Ranking::deficiency(const NodeRecord& node) const {
   return std::nullopt;
 }
 
-// Absent when to wait would protect nothing. A node that cannot tell what it holds waits for itself.
+// A node that may hold writes which this one lacks, and so is worth waiting for. It names the node itself if
+// that cannot tell what it holds.
 std::optional<std::string> Ranking::who_may_hold_more(const NodeRecord& node) const {
   const auto is_away = [&](const std::string& name) {
     return std::ranges::count(nodes_, name, &NodeRecord::name) == 0;
@@ -150,7 +151,8 @@ bool Ranking::holds_all(const NodeRecord& node) const {
          !proved_offset(node) && estimate(node);
 }
 
-// The files of such a node may be whole and only unread, and to follow an empty active would overwrite them.
+// A service that logs its writes and came up empty may only have failed to read its log. If an empty node
+// were promoted, that service would follow it and overwrite the log.
 bool Ranking::would_overwrite_logs(const NodeRecord& node) const {
   const auto is_empty = [&](const NodeRecord* other) {
     return other->has_data == false && !proved_offset(*other);
@@ -197,13 +199,18 @@ std::strong_ordering Ranking::merit(const NodeRecord& left, const NodeRecord& ri
     const std::optional<std::int64_t> held = estimate(node);
     const std::optional<std::int64_t> beyond = unrecorded_writes(node);
     const std::int64_t generation = !state_.position && held ? node.position->generation : 0;
-    return std::tuple(forced(node),
-                      generation,  // With no recorded position, offsets compare only within a timeline.
-                      held,
-                      beyond && is_on_last_promotion(node),  // Writes that a client was told of ...
-                      beyond,                                // ... and how many.
-                      node.has_data.value_or(true) || held.has_value(), !node.hazardous,
-                      node.health == healthcheck::State::healthy || node.resumable, node.priority);
+    return std::tuple(
+        forced(node),  // An operator's choice beats all else.
+        generation,  // With no recorded position, offsets compare only within a timeline, so the latest wins.
+        held,        // How much of the cluster's history it holds. This decides most elections.
+        // Of two that hold as much, one may have been promoted since and have taken writes. Those count most
+        // if the promotion was ours, and not one by hand, and then by their number.
+        beyond && is_on_last_promotion(node), beyond,
+        node.has_data.value_or(true) || held.has_value(),  // Data of unknown age beats none.
+        !node.hazardous,
+        node.health == healthcheck::State::healthy ||
+            node.resumable,  // A cleanly stopped primary is not ill.
+        node.priority);
   };
   return key(left) <=> key(right);
 }

@@ -14,7 +14,7 @@ struct Proof {
 };
 
 // Whether the candidate holds every acknowledged commit. It does if it holds all that the primary holds, or
-// else the floor and all that each of the set of synchronous standbys's standbys holds.
+// else the floor and all that each synchronous standby holds.
 //
 // That is a proof only for positions that were read after the primary was fenced, so `poll` names the poll
 // that a witness must have answered. With none, the result is a forecast.

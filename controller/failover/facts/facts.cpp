@@ -8,7 +8,7 @@ namespace tanist::controller {
 Facts::Facts(std::shared_ptr<const config::Settings> initial, Identity identity,
              std::optional<PersistedState> remembered)
     : settings(std::move(initial)),
-      view(settings->cluster, !settings->coordination.chroot.empty(), traits().runs_server),
+      view(settings->cluster, !settings->coordination.chroot.empty(), capabilities().takes_maintenance),
       self{.identity = std::move(identity), .persisted = std::move(remembered)} {}
 
 void Facts::recall() {
@@ -38,7 +38,7 @@ void Facts::recall() {
                           .position = newest->position,
                           .known_nodes = newest->known_nodes};
   restored->last->restored = true;
-  if (traits().synchronous != config::Synchronous::never)
+  if (capabilities().synchronous != config::Synchronous::never)
     restored->sync_standbys = SyncStandbySet{.primary = restored->last_active};
 }
 
@@ -74,8 +74,7 @@ const Breadcrumb* Facts::unfenced() const {
 const Breadcrumb* Facts::active() const {
   if (const Breadcrumb* locked = view.active()) return locked;
   const ClusterState& state = view.cluster_state();
-  const bool backed =
-      state.serving && state.last && state.epoch() == pledge.epoch && step.now() < pledged_until();
+  const bool backed = state.serving && state.last && state.epoch() == pledge.epoch && now < pledged_until();
   return backed ? &*state.last : nullptr;
 }
 
@@ -97,7 +96,7 @@ bool Facts::would_lack_replicas() const {
 }
 
 Duration Facts::lease_length() const {
-  const Duration granted = view.session().timeout;
+  const Duration granted = view.granted_timeout();
   return granted > Duration::zero() ? granted : settings->coordination.session_timeout;
 }
 
@@ -105,35 +104,6 @@ std::vector<const NodeRecord*> Facts::others() const {
   std::vector<const NodeRecord*> nodes = view.nodes();
   std::erase_if(nodes, [&](const NodeRecord* node) { return node->name() == self.name(); });
   return nodes;
-}
-
-void Facts::record(const Reason& cause, HistoryEntry entry) {
-  entry.code = code_of(cause.why);
-  if (entry.cause.empty()) entry.cause = cause_of(cause);
-  history_log.add(step, self.identity, std::move(entry));
-}
-
-void Facts::explain(Reason next) {
-  if (next.why != reason.why || next.subject != reason.subject) step.announce(next);
-  reason = std::move(next);
-}
-
-void Facts::remember(const ClusterState& state) {
-  if (!state.last) return;
-  const bool told = !service.fingerprint().empty() || !self.persisted;
-  const std::string fingerprint = told ? service.fingerprint() : self.persisted->fingerprint;
-  if (const std::optional<PersistedState>& known = self.persisted;
-      known && known->cluster_id == state.cluster_id) {
-    // The offset alone moves all the time, and is not worth a write to the disk.
-    const auto lineage = [](const std::optional<Position>& at) { return at ? at->lineage : "-"; };
-    const bool same = known->last == *state.last && known->known_nodes == state.known_nodes &&
-                      lineage(known->position) == lineage(state.position) &&
-                      known->fingerprint == fingerprint;
-    if (same || known->last.epoch > state.epoch()) return;
-  }
-  self.persisted =
-      PersistedState{state.cluster_id, *state.last, state.position, state.known_nodes, fingerprint};
-  step.emit(Remember{*self.persisted});
 }
 
 }  // namespace tanist::controller

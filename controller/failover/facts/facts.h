@@ -6,11 +6,8 @@
 #include "config/settings.h"
 #include "controller/failover/facts/key_count.h"
 #include "controller/failover/facts/promotion_rate.h"
-#include "controller/failover/service/address_probes.h"
 #include "controller/failover/service/local_service.h"
-#include "controller/failover/step/step.h"
 #include "controller/failover/store/cluster_view.h"
-#include "controller/failover/store/history_log.h"
 #include "controller/model/positions.h"
 
 namespace tanist::controller {
@@ -31,12 +28,13 @@ struct AddressVerdict {
 
 inline std::string epoch_text(Epoch epoch) { return std::to_string(static_cast<std::int64_t>(epoch)); }
 
-// The facts that every part of the controller decides by.
+// What this node knows. Failover brings it up to date at the start of each step, and the parts that decide
+// get it only as const.
 struct Facts {
   Facts(std::shared_ptr<const config::Settings> initial, Identity identity,
         std::optional<PersistedState> remembered);
 
-  // The ensemble's history, or a node's memory where that is newer. Call recall() when either changes.
+  // The ensemble's, or what a node has persisted where that is newer. Call recall() when either changes.
   [[nodiscard]] const ClusterState& cluster_state() const {
     return restored ? *restored : view.cluster_state();
   }
@@ -63,7 +61,9 @@ struct Facts {
   // Whether a pause keeps this node from taking over. It spares the last active, and an operator's choice.
   [[nodiscard]] bool held_by_pause(const std::string& node) const;
 
-  [[nodiscard]] config::PresetTraits traits() const { return config::traits_of(settings->preset); }
+  [[nodiscard]] config::Capabilities capabilities() const {
+    return config::capabilities_of(settings->preset);
+  }
   // Whether standbys are told to follow the active.
   [[nodiscard]] bool replicates() const { return settings->preset || settings->hooks.follow; }
   // Whether this node's service would refuse writes after a failover, for want of standbys to follow it.
@@ -71,29 +71,22 @@ struct Facts {
   [[nodiscard]] Duration lease_length() const;
   [[nodiscard]] std::vector<const NodeRecord*> others() const;
 
-  // Sets the reason that /status shows, and logs it when it is news.
-  void explain(Reason next);
-  void remember(const ClusterState& state);
-  // The reason gives the entry its code, and its cause unless it has one.
-  void record(const Reason& cause, HistoryEntry entry);
-
+  Instant now;  // Of the step under way.
   std::shared_ptr<const config::Settings> settings;
-  Step step;
   ClusterView view;
-  HistoryLog history_log{view.paths};
-  LocalService service;
-  std::optional<Position>
-      position;  // The service's, traced back to the cluster state's where it has forgotten how.
-  std::optional<Reason> service_doubt;  // Set while the service may be another application's.
-  AddressProbes probes;
-  AddressVerdict address;
+  std::optional<ClusterState> restored;  // From a node's disk, while that is newer than the ensemble's.
   PromotionRate promotions;
-  KeyCount key_count;
-  NodeRecord self;
-  Reason reason;
   Pledge pledge;
-  std::optional<ClusterState> restored;
+  LocalService service;
   bool in_maintenance = false;  // An operator's order is stopping the server, which is then no fault.
+
+  // SelfAssessment writes the rest.
+  NodeRecord self;  // As this node publishes it.
+  // The service's position, with its descent from the active's filled in where the service has forgotten it.
+  std::optional<Position> position;
+  std::optional<Reason> service_doubt;  // Set while the service may be another application's.
+  AddressVerdict address;
+  KeyCount key_count;
 };
 
 }  // namespace tanist::controller

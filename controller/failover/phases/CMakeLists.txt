@@ -1,2 +1,3 @@
 tanist_library(phases
-  USES tanist_config tanist_election tanist_facts tanist_model tanist_replication tanist_report tanist_store)
+  USES tanist_election tanist_facts tanist_local_service tanist_model tanist_replication tanist_report
+       tanist_store)

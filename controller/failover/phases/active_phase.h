@@ -5,11 +5,14 @@
 #include <string>
 
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
+#include "controller/failover/facts/state_file_writer.h"
 #include "controller/failover/phases/failsafe.h"
 #include "controller/failover/phases/handover.h"
 #include "controller/failover/phases/health_policy.h"
 #include "controller/failover/phases/write_hold.h"
 #include "controller/failover/replication/standby_watch.h"
+#include "controller/failover/service/address_probes.h"
 #include "controller/failover/store/lock_holder.h"
 
 namespace tanist::controller {
@@ -25,9 +28,10 @@ class ActivePhase {
     std::optional<Reason> origin;  // What set a handover off, when that was ill health.
   };
 
-  ActivePhase(Facts& facts, LockHolder& lock_holder, bool adopting);
+  ActivePhase(const Facts& facts, Step& step, Reporter& reporter, LocalService& service,
+              AddressProbes& probes, StateFileWriter& state_file, LockHolder& lock_holder, bool adopting);
 
-  std::optional<End> advance(Facts& facts, LockHolder& lock_holder, bool stopping);
+  std::optional<End> advance(LockHolder& lock_holder, bool stopping);
 
   [[nodiscard]] bool serving() const;
   [[nodiscard]] Role role() const;
@@ -36,19 +40,25 @@ class ActivePhase {
   enum class Stage { recording, promoting, serving };
 
   // `proved` is the position that the service must hold after the promotion.
-  void record(Facts& facts, LockHolder& lock_holder, std::optional<Position> proved);
-  std::optional<End> promote(Facts& facts, LockHolder& lock_holder);
-  [[nodiscard]] bool restarted(const Facts& facts) const;
-  void begin_serving(Facts& facts, LockHolder& lock_holder);
-  std::optional<Reason> reason_to_step_down(const Facts& facts, const ClusterState& state) const;
-  void keep_records(Facts& facts, LockHolder& lock_holder);
-  bool resume_in_place(Facts& facts, LockHolder& lock_holder);
-  std::optional<End> weigh_health(Facts& facts, LockHolder& lock_holder);
-  void drop_needless_handover(Facts& facts, LockHolder& lock_holder);
-  std::optional<End> hand_over(Facts& facts, LockHolder& lock_holder, bool stopping);
-  std::optional<End> step_aside(Facts& facts, LockHolder& lock_holder);
-  void refuse_handover(Facts& facts);
+  void record(LockHolder& lock_holder, std::optional<Position> proved);
+  std::optional<End> promote(LockHolder& lock_holder);
+  [[nodiscard]] bool restarted() const;
+  void begin_serving(LockHolder& lock_holder);
+  std::optional<Reason> reason_to_step_down(const ClusterState& state) const;
+  void keep_records(LockHolder& lock_holder);
+  bool resume_in_place(LockHolder& lock_holder);
+  std::optional<End> weigh_health(LockHolder& lock_holder);
+  void drop_needless_handover(LockHolder& lock_holder);
+  std::optional<End> hand_over(LockHolder& lock_holder, bool stopping);
+  std::optional<End> step_aside(LockHolder& lock_holder);
+  void refuse_handover();
 
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
+  LocalService& service_;
+  AddressProbes& probes_;
+  StateFileWriter& state_file_;
   bool adopting_;
   bool loses_history_;
   std::string instance_;  // The run of the service that was elected.
@@ -57,12 +67,12 @@ class ActivePhase {
   std::optional<Position> proved_;
   Pending<ActionFinished> promotion_;
   bool asked_again_ = false;  // For a position that the promotion did not tell.
-  ActionDeadline action_deadline_;
+  ActionDeadline action_deadline_{facts_, step_};
   Instant well_by_ = Instant::min();  // Ill health counts only from then on.
-  Failsafe failsafe_;
-  StandbyWatch standbys_;
-  WriteHold hold_;
-  HealthPolicy health_;
+  Failsafe failsafe_{facts_, step_, reporter_};
+  StandbyWatch standbys_{facts_, step_, reporter_, probes_};
+  std::optional<WriteHold> hold_;
+  HealthPolicy health_{facts_, step_, reporter_};
   Reason illness_;
   std::optional<Handover> handover_;
   std::optional<Ticket> parting_;  // Before a stop with no handover, as is the drain.

@@ -49,14 +49,13 @@ std::vector<Identity> list_backers(const Facts& facts, const ClusterState& state
   return backers;
 }
 
-PledgeAnswer give_pledge(Facts& facts, const PledgeRequest& request, bool competing) {
+PledgeAnswer judge_pledge(const Facts& facts, const PledgeRequest& request, bool competing) {
   if (auto objection = objection_to_pledge(facts, request, competing)) return {false, *objection};
-  facts.pledge = {request.active, request.epoch, facts.step.now()};
   return {true};
 }
 
-void Failsafe::advance(Facts& facts, LockHolder& lock_holder) {
-  keep_list(facts, lock_holder);
+void Failsafe::advance(LockHolder& lock_holder) {
+  keep_list(lock_holder);
   const Breadcrumb& own = *lock_holder.state().last;
   if (!std::ranges::equal(backers_, own.backers, {}, &Backer::identity)) {
     backers_.clear();
@@ -66,37 +65,37 @@ void Failsafe::advance(Facts& facts, LockHolder& lock_holder) {
 
   // While a change is in flight, a successor may go by either list.
   if (!backers_.empty() && lock_holder.breadcrumb_committed()) {
-    for (Backer& backer : backers_) canvass(facts, lock_holder, backer);
+    for (Backer& backer : backers_) canvass(lock_holder, backer);
     lock_holder.prolong(std::ranges::min_element(backers_, {}, &Backer::pledged_at)->pledged_at);
   }
   const bool relying = lock_holder.lease().renewed_at() > lock_holder.confirmed_at();
   if (std::exchange(relying_, relying) == relying) return;
-  facts.explain({.why = relying ? Why::failsafe : Why::failsafe_over, .detail = epoch_text(own.epoch)});
+  reporter_.explain({.why = relying ? Why::failsafe : Why::failsafe_over, .detail = epoch_text(own.epoch)});
 }
 
-void Failsafe::keep_list(const Facts& facts, LockHolder& lock_holder) {
+void Failsafe::keep_list(LockHolder& lock_holder) {
   Breadcrumb own = *lock_holder.state().last;
-  own.backers = list_backers(facts, lock_holder.state());
+  own.backers = list_backers(facts_, lock_holder.state());
   lock_holder.writer().amend_breadcrumb(std::move(own));
 }
 
-void Failsafe::canvass(Facts& facts, const LockHolder& lock_holder, Backer& backer) {
+void Failsafe::canvass(const LockHolder& lock_holder, Backer& backer) {
   const Identity& asked = backer.identity;
   if (const std::optional<PledgeAnswer> answer = backer.answer.take()) {
     if (answer->given) backer.pledged_at = backer.asked_at;
-    if (!answer->given && !backer.failing) facts.step.announce({Why::no_pledge, asked.node, answer->cause});
+    if (!answer->given && !backer.failing) step_.announce({Why::no_pledge, asked.node, answer->cause});
     backer.failing = !answer->given;
   }
   const Duration interval = lock_holder.lease().renewal_interval();
   if (backer.answer ||
-      !facts.step.due_or_wake_at(std::max(backer.asked_at, lock_holder.confirmed_at() + interval) + interval))
+      !step_.due_or_wake_at(std::max(backer.asked_at, lock_holder.confirmed_at() + interval) + interval))
     return;
-  backer.asked_at = facts.step.now();
+  backer.asked_at = step_.now();
   const ClusterState& state = lock_holder.state();
-  backer.answer = facts.step.run(AskPledge{.sidecar = asked.status,
-                                           .request = {asked.node, asked.address, asked.installation_id,
-                                                       facts.self.name(), state.claim_id, state.epoch()},
-                                           .timeout = 2 * interval});
+  backer.answer = step_.run(AskPledge{.sidecar = asked.status,
+                                      .request = {asked.node, asked.address, asked.installation_id,
+                                                  facts_.self.name(), state.claim_id, state.epoch()},
+                                      .timeout = 2 * interval});
 }
 
 }  // namespace tanist::controller

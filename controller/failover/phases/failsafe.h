@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
 #include "controller/failover/store/lock_holder.h"
 
 // Failsafe mode: while the ensemble confirms nothing, pledges from all the backers that the breadcrumb
@@ -13,17 +14,20 @@
 // lease from its own last pledge, or from its start, knows that the claim is over. No other node can know.
 namespace tanist::controller {
 
-// Every other node on the list of known nodes, as it is registered, or else as `term.last` knew it. Empty,
-// which turns failsafe off, unless all of them can be named.
+// Every other node on the list of known nodes, as it is registered, or else as the last breadcrumb knew it.
+// Empty, which turns failsafe off, unless all of them can be named.
 std::vector<Identity> list_backers(const Facts& facts, const ClusterState& state);
 
-// `competing` is whether this node has claimed the lock.
-PledgeAnswer give_pledge(Facts& facts, const PledgeRequest& request, bool competing);
+// Whether this node may give that pledge. `competing` is whether this node has claimed the lock.
+PledgeAnswer judge_pledge(const Facts& facts, const PledgeRequest& request, bool competing);
 
 // The active's side. Call it on each step while serving.
 class Failsafe {
  public:
-  void advance(Facts& facts, LockHolder& lock_holder);
+  Failsafe(const Facts& facts, Step& step, Reporter& reporter)
+      : facts_(facts), step_(step), reporter_(reporter) {}
+
+  void advance(LockHolder& lock_holder);
 
  private:
   struct Backer {
@@ -34,9 +38,12 @@ class Failsafe {
     bool failing = false;
   };
 
-  static void keep_list(const Facts& facts, LockHolder& lock_holder);
-  static void canvass(Facts& facts, const LockHolder& lock_holder, Backer& backer);
+  void keep_list(LockHolder& lock_holder);
+  void canvass(const LockHolder& lock_holder, Backer& backer);
 
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
   std::vector<Backer> backers_;
   bool relying_ = false;
 };

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/service/address_probes.h"
 
 namespace tanist::controller {
 
@@ -24,27 +25,30 @@ struct FenceOutcome {
 class FenceRun {
  public:
   // `renewal_seen_at` is when we first saw the cluster state version that our claim replaced.
-  FenceRun(const Facts& facts, Breadcrumb victim, Instant renewal_seen_at);
+  FenceRun(const Facts& facts, Step& step, AddressProbes& probes, Breadcrumb victim, Instant renewal_seen_at);
 
-  std::optional<FenceOutcome> advance(Facts& facts);
-  void cancel(Facts& facts) { facts.step.cancel(running_); }
+  std::optional<FenceOutcome> advance();
+  void cancel() { step_.cancel(running_); }
 
   [[nodiscard]] const Breadcrumb& victim() const { return victim_; }
 
  private:
-  [[nodiscard]] std::optional<FenceOutcome> excuse(const Facts& facts) const;
-  [[nodiscard]] const NodeRecord* victim_record(const Facts& facts) const;
-  [[nodiscard]] bool has_since_demoted(const Facts& facts) const;
+  [[nodiscard]] std::optional<FenceOutcome> excuse() const;
+  [[nodiscard]] const NodeRecord* victim_record() const;
+  [[nodiscard]] bool has_since_demoted() const;
   // The two cases in which waiting proves nothing.
-  [[nodiscard]] bool is_stuck(const Facts& facts) const;
-  [[nodiscard]] bool is_backed_without_us(const Facts& facts) const;
+  [[nodiscard]] bool is_stuck() const;
+  [[nodiscard]] bool is_backed_without_us() const;
   // Each returns false while its fencer is under way.
-  bool try_lease(Facts& facts);
-  bool try_fencer(Facts& facts);
-  bool try_service(Facts& facts);
-  void call_service(Facts& facts);
-  void fail(Facts& facts, const std::string& cause);
+  bool try_lease();
+  bool try_fencer();
+  bool try_service();
+  void call_service();
+  void fail(const std::string& cause);
 
+  const Facts& facts_;
+  Step& step_;
+  AddressProbes& probes_;
   std::shared_ptr<const config::Settings> settings_;
   Breadcrumb victim_;
   Instant lease_over_at_;

@@ -5,6 +5,7 @@
 
 #include "controller/failover/facts/action_deadline.h"
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
 #include "controller/failover/store/lock_holder.h"
 
 namespace tanist::controller {
@@ -26,9 +27,9 @@ class Handover {
     bool drain_failed = false;
   };
 
-  Handover(const Facts& facts, HandoverRecord request);
+  Handover(const Facts& facts, Step& step, Reporter& reporter, HandoverRecord request);
 
-  std::optional<Outcome> advance(Facts& facts, LockHolder& lock_holder);
+  std::optional<Outcome> advance(LockHolder& lock_holder);
   // Only while writes have not stopped.
   static void cancel(LockHolder& lock_holder);
 
@@ -37,13 +38,15 @@ class Handover {
   [[nodiscard]] bool writes_stopped() const { return writes_stopped_; }
 
  private:
-  bool prepared(Facts& facts, const LockHolder& lock_holder);
-  std::optional<Outcome> pick_successor(Facts& facts, LockHolder& lock_holder);
-  std::optional<Outcome> begin_drain(Facts& facts, LockHolder& lock_holder);
-  std::optional<Outcome> await_final_position(Facts& facts, LockHolder& lock_holder);
+  bool prepared(const LockHolder& lock_holder);
+  std::optional<Outcome> pick_successor(LockHolder& lock_holder);
+  std::optional<Outcome> begin_drain(LockHolder& lock_holder);
+  std::optional<Outcome> await_final_position(LockHolder& lock_holder);
   void call_poll(LockHolder& lock_holder, const char* stage, const std::optional<Position>& target);
-  [[nodiscard]] bool has_caught_up(const NodeRecord& node) const;
 
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
   HandoverRecord request_;
   Instant began_at_;
   Instant deadline_;
@@ -54,7 +57,7 @@ class Handover {
   std::optional<Ticket> plan_ticket_;
   Instant planned_at_;
   Pending<ActionFinished> drain_;
-  ActionDeadline action_deadline_;
+  ActionDeadline action_deadline_{facts_, step_};
   bool writes_stopped_ = false;
   std::optional<Outcome> parting_;  // Of a sidecar that is stopping with no successor.
 };

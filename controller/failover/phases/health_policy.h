@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
 
 namespace tanist::controller {
 
@@ -17,15 +18,21 @@ class HealthPolicy {
     promote_again,  // It is well again, and nothing can tell whether it restarted as a standby meanwhile.
   };
 
+  HealthPolicy(const Facts& facts, Step& step, Reporter& reporter)
+      : facts_(facts), step_(step), reporter_(reporter) {}
+
   // Call it on each step while serving with no handover under way. It explains a decision to stay.
-  Verdict advance(Facts& facts, const ClusterState& state);
+  Verdict advance(const ClusterState& state);
   // Call it on the other steps while serving.
-  void watch_for_restart(const Facts& facts);
+  void watch_for_restart();
   void on_handover_failed(Instant now) { retry_.failed(now); }
 
  private:
-  bool remedy_has_failed(Facts& facts, const ClusterState& state);
+  bool remedy_has_failed(const ClusterState& state);
 
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
   std::optional<Instant> unwell_since_;
   std::optional<Instant> busy_since_;
   Pending<ActionFinished> remedy_;

@@ -4,9 +4,12 @@
 #include <optional>
 #include <string>
 
+#include "controller/failover/election/poll_answerer.h"
 #include "controller/failover/facts/action_deadline.h"
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
 #include "controller/failover/phases/fence_run.h"
+#include "controller/failover/service/address_probes.h"
 #include "controller/failover/store/lock_holder.h"
 
 namespace tanist::controller {
@@ -25,20 +28,26 @@ class TakeoverPhase {
 
   // Call it with the view that the claim was made against. `spurned` is a node that was passed the
   // lock and did not take it.
-  TakeoverPhase(const Facts& facts, std::string declined_by);
+  TakeoverPhase(const Facts& facts, Step& step, Reporter& reporter, AddressProbes& probes,
+                PollAnswerer& polls, std::string declined_by);
 
   // With nobody to fence, the claim itself can ask for positions, which saves a write.
   void poll_with_claim(ClusterStateWriter& claim);
-  std::optional<Outcome> advance(Facts& facts, LockHolder& lock_holder);
-  void cancel(Facts& facts);
+  std::optional<Outcome> advance(LockHolder& lock_holder);
+  void cancel();
 
   [[nodiscard]] bool fencing() const { return fencing_.has_value(); }
 
  private:
-  std::optional<Outcome> fence(Facts& facts, LockHolder& lock_holder);
-  std::optional<Outcome> choose(Facts& facts, LockHolder& lock_holder);
+  std::optional<Outcome> fence(LockHolder& lock_holder);
+  std::optional<Outcome> choose(LockHolder& lock_holder);
   [[nodiscard]] bool awaits(const NodeRecord& node, const std::string& poll) const;
 
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
+  AddressProbes& probes_;
+  PollAnswerer& polls_;
   bool founding_;
   bool chosen_;  // The cluster state named this node as the successor, so a pause does not hold it back.
   bool named_;   // A handover or an operator chose this node, so there is nothing to compare.
@@ -49,7 +58,7 @@ class TakeoverPhase {
   std::optional<Ticket> poll_ticket_;
   std::optional<Instant> polled_at_;
   Pending<ActionFinished> look_;
-  ActionDeadline look_deadline_;
+  ActionDeadline look_deadline_{facts_, step_};
 };
 
 }  // namespace tanist::controller

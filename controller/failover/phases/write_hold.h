@@ -1,6 +1,8 @@
 #pragma once
 
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
+#include "controller/failover/service/address_probes.h"
 #include "controller/failover/store/lock_holder.h"
 
 namespace tanist::controller {
@@ -10,12 +12,19 @@ namespace tanist::controller {
 // waited.
 class WriteHold {
  public:
+  WriteHold(const Facts& facts, Step& step, Reporter& reporter, AddressProbes& probes)
+      : facts_(facts), step_(step), reporter_(reporter), probes_(probes) {}
+
   // Call it on each step while serving.
-  void advance(Facts& facts, const LockHolder& lock_holder);
+  void advance(const LockHolder& lock_holder);
 
  private:
-  bool is_cut_off(Facts& facts, const Lease& lease);
+  bool is_cut_off(const Lease& lease);
 
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
+  AddressProbes& probes_;
   Instant standby_heard_at_ = Instant::min();  // When the last call that a standby answered was made ...
   Duration round_trip_{};                      // ... and how long it took.
   Reason before_;                              // What the node said until it held writes back.

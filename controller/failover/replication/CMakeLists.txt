@@ -1,1 +1,1 @@
-tanist_library(replication USES tanist_facts tanist_store)
+tanist_library(replication USES tanist_facts tanist_local_service tanist_store)

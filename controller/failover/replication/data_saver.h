@@ -4,6 +4,7 @@
 #include <string>
 
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
 #include "controller/failover/replication/erasure.h"
 
 namespace tanist::controller {
@@ -11,10 +12,13 @@ namespace tanist::controller {
 // Has the data that a follow would erase saved aside first, and puts each such erasure into the history.
 class DataSaver {
  public:
+  DataSaver(const Facts& facts, Step& step, Reporter& reporter)
+      : facts_(facts), step_(step), reporter_(reporter) {}
+
   // Call it on each step.
-  void collect(Facts& facts);
+  void collect();
   // Whether the data may be erased now. If not, it sees to the copy.
-  bool may_erase(Facts& facts, Saving saving);
+  bool may_erase(Saving saving);
   // What stands in the way, after may_erase() has said no.
   [[nodiscard]] Reason obstacle(const std::string& active) const;
 
@@ -34,9 +38,12 @@ class DataSaver {
     Pending<ActionFinished> start;
   };
 
-  void fail(Facts& facts, std::string cause);
-  static void record(Facts& facts, const SavedData& saved);
+  void fail(std::string cause);
+  void record(const SavedData& saved);
 
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
   std::optional<Attempt> attempt_;
   std::optional<Contents> settled_;
   std::string failure_;

@@ -57,7 +57,8 @@ Saving need_to_save(const Facts& facts) {
 
 std::optional<Reason> doubt_about_service(const Facts& facts) {
   const LocalService& service = facts.service;
-  if (!facts.traits().acts_remotely || service.fingerprint().empty() || service.armed()) return std::nullopt;
+  if (!facts.capabilities().acts_remotely || service.fingerprint().empty() || service.armed())
+    return std::nullopt;
   if (const auto owner = rightful_owner(facts))
     return Reason{.why = Why::wrong_service, .detail = "it is that of node " + *owner};
   if (is_remembered_service(facts) || descends_from_cluster(facts)) return std::nullopt;
@@ -78,7 +79,7 @@ std::optional<Reason> doubt_about_data(const Facts& facts) {
   if (persisted && !state.cluster_id.empty() && persisted->cluster_id != state.cluster_id)
     return Reason{Why::other_cluster, facts.self.name()};
   // Such a preset compares the databases' own ids, even of a stopped server.
-  if (facts.traits().runs_server || !seen.has_data || !state.position) return std::nullopt;
+  if (facts.capabilities().guards_own_data || !seen.has_data || !state.position) return std::nullopt;
   // A state file of the first release has no fingerprint.
   if (is_remembered_service(facts) || (persisted && persisted->fingerprint.empty())) return std::nullopt;
   return Reason{Why::foreign_data, facts.self.name()};

@@ -5,7 +5,9 @@
 
 #include "controller/failover/facts/action_deadline.h"
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
 #include "controller/failover/replication/standby_reconciler.h"
+#include "controller/failover/store/znode_write.h"
 
 namespace tanist::controller {
 
@@ -13,7 +15,11 @@ namespace tanist::controller {
 // its data. The active phase or the standby reconciler then brings it back, as after any other stop.
 class MaintenanceRunner {
  public:
-  void advance(Facts& facts, const StandbyReconciler& reconciler);
+  MaintenanceRunner(const Facts& facts, Step& step, Reporter& reporter)
+      : facts_(facts), step_(step), reporter_(reporter) {}
+
+  void advance(const StandbyReconciler& reconciler);
+  [[nodiscard]] bool stopping_server() const { return job_ && job_->stage == Stage::stopping; }
 
  private:
   enum class Stage {
@@ -35,17 +41,20 @@ class MaintenanceRunner {
     int failures_before = 0;
   };
 
-  void begin(Facts& facts);
-  void await_preparation(Facts& facts);
-  void await_replay(Facts& facts);
-  void await_stop(Facts& facts, const StandbyReconciler& reconciler);
-  void await_return(Facts& facts, const StandbyReconciler& reconciler);
+  void begin();
+  void await_preparation();
+  void await_replay();
+  void await_stop(const StandbyReconciler& reconciler);
+  void await_return(const StandbyReconciler& reconciler);
   void end(bool done, std::string outcome);
-  void publish(Facts& facts);
+  void publish();
 
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
   std::optional<Job> job_;
-  ActionDeadline action_deadline_;
-  Pending<wire::Reply> write_;
+  ActionDeadline action_deadline_{facts_, step_};
+  ZnodeWrite write_;
   BackOff write_retry_;
 };
 

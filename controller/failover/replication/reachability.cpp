@@ -24,19 +24,39 @@ AddressState state_of(const Sighting& sighting, const std::string& instance) {
   return sighting.instance == instance ? AddressState::proved : AddressState::other_server;
 }
 
-std::optional<AddressReport> try_address(Facts& facts, const NodeRecord& node) {
+}  // namespace
+
+Reachability::Findings Reachability::advance() {
+  // With nothing to follow, no node needs another's address.
+  if (!facts_.replicates()) return {};
+  std::vector<AddressReport> reports;
+  bool standby_listens = false;
+  for (const NodeRecord* other : facts_.others()) {
+    if (reports.size() == kMostReports) break;
+    if (auto report = try_address(*other)) {
+      standby_listens |= other->role == Role::standby && is_good(report->state);
+      reports.push_back(std::move(*report));
+    }
+  }
+  const std::optional<AddressReport> own = try_address(facts_.self);
+  AddressVerdict verdict = judge(own);
+  verdict.listening = facts_.settings->preset || standby_listens || (own && is_good(own->state));
+  return {std::move(reports), std::move(verdict)};
+}
+
+std::optional<AddressReport> Reachability::try_address(const NodeRecord& node) {
   const bool running = node.instance.empty() ? node.health == healthcheck::State::healthy
                                              : node.service != ServiceRole::stopped;
   if (!running) return std::nullopt;
   const Endpoint& address = node.identity.address;
   const std::string& run = node.run();
-  const AddressProbes::Result* last = facts.probes.latest(address, run);
+  const AddressProbes::Result* last = probes_.latest(address, run);
   const bool good = last != nullptr && is_good(state_of(last->sighting, node.instance));
-  const Duration interval = !good                        ? kRetryInterval
-                            : facts.traits().runs_server ? kLoginRecheckInterval
-                            : facts.settings->preset     ? kRecheckInterval
-                                                         : kRareRecheckInterval;
-  const AddressProbes::Result* result = facts.probes.watch(facts.step, address, run, interval);
+  const Duration interval = !good                                   ? kRetryInterval
+                            : facts_.capabilities().probes_by_login ? kLoginRecheckInterval
+                            : facts_.settings->preset               ? kRecheckInterval
+                                                                    : kRareRecheckInterval;
+  const AddressProbes::Result* result = probes_.watch(step_, address, run, interval);
   if (result == nullptr) return std::nullopt;
   const AddressState state = state_of(result->sighting, node.instance);
   return AddressReport{
@@ -44,33 +64,9 @@ std::optional<AddressReport> try_address(Facts& facts, const NodeRecord& node) {
       state == AddressState::unreachable || result->sighting.login_refused ? result->sighting.detail : ""};
 }
 
-}  // namespace
-
-void Reachability::advance(Facts& facts) {
-  // With nothing to follow, no node needs another's address.
-  if (!facts.replicates()) {
-    facts.self.reports.clear();
-    facts.address = {};
-    return;
-  }
-  std::vector<AddressReport> reports;
-  bool standby_listens = false;
-  for (const NodeRecord* other : facts.others()) {
-    if (reports.size() == kMostReports) break;
-    if (auto report = try_address(facts, *other)) {
-      standby_listens |= other->role == Role::standby && is_good(report->state);
-      reports.push_back(std::move(*report));
-    }
-  }
-  facts.self.reports = std::move(reports);
-  const std::optional<AddressReport> own = try_address(facts, facts.self);
-  facts.address = judge(facts, own);
-  facts.address.listening = facts.settings->preset || standby_listens || (own && is_good(own->state));
-}
-
-AddressVerdict Reachability::judge(const Facts& facts, const std::optional<AddressReport>& own) {
-  const NodeRecord& self = facts.self;
-  const std::string& active = facts.cluster_state().last_active;
+AddressVerdict Reachability::judge(const std::optional<AddressReport>& own) {
+  const NodeRecord& self = facts_.self;
+  const std::string& active = facts_.cluster_state().last_active;
   std::string reporter;
   const AddressReport* best = nullptr;
   const auto consider = [&](const std::string& node, const AddressReport& report) {
@@ -78,7 +74,7 @@ AddressVerdict Reachability::judge(const Facts& facts, const std::optional<Addre
     best = &report;
     reporter = node;
   };
-  for (const NodeRecord* other : facts.others()) {
+  for (const NodeRecord* other : facts_.others()) {
     const auto report = std::ranges::find(other->reports, self.name(), &AddressReport::node);
     if (report == other->reports.end()) continue;
     consider(other->name(), *report);
@@ -86,7 +82,7 @@ AddressVerdict Reachability::judge(const Facts& facts, const std::optional<Addre
     last_reporter_ = active;
     last_report_ = *report;
   }
-  if (last_report_ && last_reporter_ == active && facts.view.node(active) == nullptr)
+  if (last_report_ && last_reporter_ == active && facts_.view.node(active) == nullptr)
     consider(active, *last_report_);
   // To find our own server proves nothing about the way from other hosts.
   const bool outweighs = own && best != nullptr && own->state < best->state &&

@@ -19,7 +19,7 @@ std::int64_t generation_of(const std::optional<Position>& position) {
 
 bool makes_commits_wait(const Facts& facts) {
   const std::optional<ServerSetup>& setup = facts.self.setup;
-  const config::Synchronous mode = facts.traits().synchronous;
+  const config::Synchronous mode = facts.capabilities().synchronous;
   return mode == config::Synchronous::always ||
          (mode == config::Synchronous::unless_alone && !(setup && setup->own_standby_names));
 }
@@ -74,7 +74,7 @@ bool differs(const ReplicationConfig& left, const ReplicationConfig& right) {
 
 PromotionPlan plan_promotion(const Facts& facts, const ClusterState& state, Breadcrumb breadcrumb) {
   PromotionPlan plan{.breadcrumb = std::move(breadcrumb), .generation = state.generation};
-  if (!facts.traits().runs_server) return plan;
+  if (!facts.capabilities().manages_replication) return plan;
   const std::optional<Position>& own = facts.service.seen().position;
   plan.generation = std::max({plan.generation, generation_of(state.position), generation_of(own)});
   for (const NodeRecord* other : facts.others()) {
@@ -125,40 +125,39 @@ RunAction promotion_of(const Facts& facts, const ClusterState& state) {
   return {.action = Action::promote, .epoch = state.epoch(), .replication = std::move(replication)};
 }
 
-void ReplicationManager::advance(Facts& facts, LockHolder* serving) {
-  if (!facts.traits().runs_server) return;
-  collect(facts, serving);
-  watch_confirmations(facts, serving != nullptr);
-  if (configuring_ || facts.in_maintenance || !facts.view.settled()) return;
-  if (serving == nullptr && !facts.self.following) return;
+void ReplicationManager::advance(LockHolder* serving) {
+  if (!facts_.capabilities().manages_replication) return;
+  collect(serving);
+  watch_confirmations(serving != nullptr);
+  if (configuring_ || facts_.in_maintenance || !facts_.view.settled()) return;
+  if (serving == nullptr && !facts_.self.following) return;
 
-  const ClusterState& state = serving != nullptr ? serving->state() : facts.cluster_state();
-  const NodeRecord* active = serving != nullptr ? &facts.self : facts.view.node(state.last_active);
+  const ClusterState& state = serving != nullptr ? serving->state() : facts_.cluster_state();
+  const NodeRecord* active = serving != nullptr ? &facts_.self : facts_.view.node(state.last_active);
   ReplicationConfig replication{
-      .active = serving != nullptr, .retentions = retentions(facts), .archived = state.archived};
+      .active = serving != nullptr, .retentions = retentions(), .archived = state.archived};
   if (active != nullptr && active->setup) replication.failover_slots = active->setup->failover_slots;
   if (serving != nullptr) {
-    note_archiving(facts, *serving, replication);
-    if (!arrange_commits(facts, *serving, replication)) return;
+    note_archiving(facts_, *serving, replication);
+    if (!arrange_commits(*serving, replication)) return;
   }
   if (state.epoch() != epoch_ || differs(replication, asked_)) {
     retry_.reset();
-  } else if (!retry_.over(facts.step) || !facts.step.due_or_wake_at(due_at_)) {
+  } else if (!retry_.over_or_wake(step_) || !step_.due_or_wake_at(due_at_)) {
     return;
   }
   epoch_ = state.epoch();
   asked_ = replication;
-  configuring_ = facts.step.run(
+  configuring_ = step_.run(
       RunAction{.action = Action::configure_replication, .epoch = epoch_, .replication = replication});
 }
 
-bool ReplicationManager::arrange_commits(Facts& facts, LockHolder& lock_holder,
-                                         ReplicationConfig& replication) {
+bool ReplicationManager::arrange_commits(LockHolder& lock_holder, ReplicationConfig& replication) {
   const ClusterState& state = lock_holder.state();
   std::optional<SyncStandbySet> sync_standbys;
-  if (makes_commits_wait(facts)) {
-    sync_standbys = state.sync_standbys.value_or(SyncStandbySet{.primary = facts.self.name()});
-    replication.synchronous = wanted_standbys(facts, state);
+  if (makes_commits_wait(facts_)) {
+    sync_standbys = state.sync_standbys.value_or(SyncStandbySet{.primary = facts_.self.name()});
+    replication.synchronous = wanted_standbys(state);
     sync_standbys->covered &= replication.synchronous.has_value();
     replication.covered = sync_standbys->covered;
     const Names before = std::exchange(sync_standbys->standbys, {});
@@ -172,27 +171,26 @@ bool ReplicationManager::arrange_commits(Facts& facts, LockHolder& lock_holder,
   return ticket_epoch_ != state.epoch() || lock_holder.committed(ticket_);
 }
 
-std::optional<ReplicationManager::Names> ReplicationManager::wanted_standbys(Facts& facts,
-                                                                             const ClusterState& state) {
-  const Names streaming = choose_standbys(facts, [&](const NodeRecord& other) {
+std::optional<ReplicationManager::Names> ReplicationManager::wanted_standbys(const ClusterState& state) {
+  const Names streaming = choose_standbys(facts_, [&](const NodeRecord& other) {
     const NodeNote* note = state.note_on(other.name());
     return other.following && state.position && other.position->lineage == state.position->lineage &&
            (note == nullptr || !note->lagging);
   });
   if (!streaming.empty()) return streaming;
   const Names recorded = state.sync_standbys ? state.sync_standbys->standbys : Names{};
-  if (facts.traits().synchronous == config::Synchronous::always) return recorded;
+  if (facts_.capabilities().synchronous == config::Synchronous::always) return recorded;
   // A standby whose sidecar is away may well go on confirming.
-  return recorded.empty() || commits_are_stuck(facts) ? std::nullopt : std::optional(recorded);
+  return recorded.empty() || commits_are_stuck() ? std::nullopt : std::optional(recorded);
 }
 
-void ReplicationManager::watch_confirmations(Facts& facts, bool serving) {
-  const Observation& seen = facts.service.seen();
+void ReplicationManager::watch_confirmations(bool serving) {
+  const Observation& seen = facts_.service.seen();
   const bool moved = std::exchange(confirmed_, seen.confirmed) < seen.confirmed;
   const bool owed =
       serving && seen.role == ServiceRole::active && seen.position && seen.confirmed < seen.position->offset;
   if (owed && !moved) {
-    unconfirmed_since_ = unconfirmed_since_.value_or(facts.step.now());
+    unconfirmed_since_ = unconfirmed_since_.value_or(step_.now());
     return;
   }
   unconfirmed_since_.reset();
@@ -202,18 +200,18 @@ void ReplicationManager::watch_confirmations(Facts& facts, bool serving) {
 
 // The standbys also fall silent when the primary dies, and a record that it is alone would then bar them all.
 // So the primary must answer once more after the wait.
-bool ReplicationManager::commits_are_stuck(Facts& facts) {
-  if (!unconfirmed_since_ || !facts.step.due_or_wake_at(*unconfirmed_since_ + kLongestStall)) return false;
+bool ReplicationManager::commits_are_stuck() {
+  if (!unconfirmed_since_ || !step_.due_or_wake_at(*unconfirmed_since_ + kLongestStall)) return false;
   if (const auto looked = last_look_.take()) stuck_ = looked->ok;
-  if (!stuck_ && !last_look_) last_look_ = facts.service.look(facts.step);
+  if (!stuck_ && !last_look_) last_look_ = step_.observe();
   return stuck_;
 }
 
-void ReplicationManager::collect(Facts& facts, LockHolder* serving) {
+void ReplicationManager::collect(LockHolder* serving) {
   const std::optional<ActionFinished> finished = configuring_.take();
   if (!finished) return;
-  due_at_ = facts.step.now() + (finished->ok ? kReconfigureInterval : Duration::zero());
-  finished->ok ? retry_.reset() : retry_.failed(facts.step.now());
+  due_at_ = step_.now() + (finished->ok ? kReconfigureInterval : Duration::zero());
+  finished->ok ? retry_.reset() : retry_.failed(step_.now());
   if (!finished->ok || !asked_.active || serving == nullptr || serving->state().epoch() != epoch_) return;
   const ClusterState& state = serving->state();
   if (!state.sync_standbys) return;
@@ -225,23 +223,23 @@ void ReplicationManager::collect(Facts& facts, LockHolder* serving) {
   if (state.sync_standbys != settled) serving->writer().set_sync_standbys(settled);
   const bool alone = !settled.covered && state.known_nodes.size() > 1;
   if (std::exchange(said_alone_, alone) == alone || (!alone && settled.standbys.empty())) return;
-  facts.step.announce(alone ? Reason{Why::acknowledging_alone}
-                            : Reason{Why::synchronous_again, settled.standbys.front()});
+  step_.announce(alone ? Reason{Why::acknowledging_alone}
+                       : Reason{Why::synchronous_again, settled.standbys.front()});
 }
 
-std::vector<WalRetention> ReplicationManager::retentions(const Facts& facts) {
-  const std::optional<Position>& own = facts.service.seen().position;
-  const Names& known_nodes = facts.cluster_state().known_nodes;
+std::vector<WalRetention> ReplicationManager::retentions() {
+  const std::optional<Position>& own = facts_.service.seen().position;
+  const Names& known_nodes = facts_.cluster_state().known_nodes;
   std::set<std::string> names(known_nodes.begin(), known_nodes.end());
-  for (const NodeRecord* other : facts.others()) names.insert(other->name());
-  names.erase(facts.self.name());
+  for (const NodeRecord* other : facts_.others()) names.insert(other->name());
+  names.erase(facts_.self.name());
 
   // A node keeps its own log too, from the last checkpoint that all have, in case it must be rewound.
-  std::vector<WalRetention> retentions{{facts.self.name(), own ? own->offset : 0}};
+  std::vector<WalRetention> retentions{{facts_.self.name(), own ? own->offset : 0}};
   for (const std::string& name : names) {
-    const NodeRecord* node = facts.view.node(name);
+    const NodeRecord* node = facts_.view.node(name);
     if (node != nullptr) absent_since_.erase(name);
-    const Instant now = facts.step.now();
+    const Instant now = step_.now();
     if (node == nullptr && now > absent_since_.try_emplace(name, now).first->second + kLongestKeptAbsence)
       continue;
     const bool known = node != nullptr && node->position && own;

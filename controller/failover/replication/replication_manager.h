@@ -23,21 +23,25 @@ RunAction promotion_of(const Facts& facts, const ClusterState& state);
 // only once the record says that the standbys no longer cover it.
 class ReplicationManager {
  public:
+  ReplicationManager(const Facts& facts, Step& step) : facts_(facts), step_(step) {}
+
   // `serving` is this node's claim while it is the active.
-  void advance(Facts& facts, LockHolder* serving);
+  void advance(LockHolder* serving);
 
  private:
   using Names = std::vector<std::string>;
 
-  void collect(Facts& facts, LockHolder* serving);
-  void watch_confirmations(Facts& facts, bool serving);
+  void collect(LockHolder* serving);
+  void watch_confirmations(bool serving);
   // Absent when the server is to acknowledge alone.
-  std::optional<Names> wanted_standbys(Facts& facts, const ClusterState& state);
-  bool commits_are_stuck(Facts& facts);
+  std::optional<Names> wanted_standbys(const ClusterState& state);
+  bool commits_are_stuck();
   // Fills in the active's part. False until the ensemble has what must be on record first.
-  bool arrange_commits(Facts& facts, LockHolder& lock_holder, ReplicationConfig& replication);
-  std::vector<WalRetention> retentions(const Facts& facts);
+  bool arrange_commits(LockHolder& lock_holder, ReplicationConfig& replication);
+  std::vector<WalRetention> retentions();
 
+  const Facts& facts_;
+  Step& step_;
   Pending<ActionFinished> configuring_;
   Epoch epoch_{};  // Of the last request, as is the next.
   ReplicationConfig asked_;

@@ -16,38 +16,37 @@ bool active_answers(const Facts& facts) { return facts.service.seen().position.h
 
 }  // namespace
 
-void StandbyWatch::advance(Facts& facts, ClusterStateWriter& writer) {
+void StandbyWatch::advance(ClusterStateWriter& writer) {
   const ClusterState& state = writer.state();
-  if (active_answers(facts))
-    meter_.sample(facts.step.now(), *state.position, facts.settings->failover.max_delay);
+  if (active_answers(facts_))
+    meter_.sample(step_.now(), *state.position, facts_.settings->failover.max_delay);
 
   const auto update = [&](const std::string& name, const NodeRecord* node) {
     const NodeNote* known = state.note_on(name);
     NodeNote note = known != nullptr ? *known : NodeNote{.node = name};
     if (node == nullptr) {
-      judge_absent(facts, state, note);
+      judge_absent(state, note);
     } else {
-      if (known == nullptr) note.lagging = node->replicating == false && node != &facts.self;
-      judge_present(facts, state, *node, note);
+      if (known == nullptr) note.lagging = node->replicating == false && node != &facts_.self;
+      judge_present(state, *node, note);
     }
     if (known == nullptr || note != *known) writer.note_node(std::move(note));
   };
-  update(facts.self.name(), &facts.self);
-  for (const NodeRecord* other : facts.others()) update(other->name(), other);
+  update(facts_.self.name(), &facts_.self);
+  for (const NodeRecord* other : facts_.others()) update(other->name(), other);
   for (const std::string& node : state.known_nodes) {
-    if (node != facts.self.name() && facts.view.node(node) == nullptr) update(node, nullptr);
+    if (node != facts_.self.name() && facts_.view.node(node) == nullptr) update(node, nullptr);
   }
 }
 
-void StandbyWatch::judge_present(Facts& facts, const ClusterState& state, const NodeRecord& node,
-                                 NodeNote& note) {
-  const bool self = &node == &facts.self;
+void StandbyWatch::judge_present(const ClusterState& state, const NodeRecord& node, NodeNote& note) {
+  const bool self = &node == &facts_.self;
   if (std::exchange(note.address, node.identity.address) != note.address || !node.fingerprint.empty())
     note.fingerprint = node.fingerprint;
   note.demoted_instance = node.demoted && !self ? node.instance : "";
   note.ceiling.reset();
   watches_[note.node].answered_at.reset();
-  if (!active_answers(facts)) {
+  if (!active_answers(facts_)) {
     watches_[note.node].silent_since.reset();
     return;
   }
@@ -62,48 +61,47 @@ void StandbyWatch::judge_present(Facts& facts, const ClusterState& state, const 
   }
 
   const bool broken = !self && node.replicating == false;
-  const Duration allowed = facts.settings->failover.max_delay + 2 * node.look_time;
+  const Duration allowed = facts_.settings->failover.max_delay + 2 * node.look_time;
   const std::optional<Instant> behind = self ? std::nullopt : meter_.behind_since(node.position);
-  if (silent_for(facts.step, note.node, broken, std::min(kLongestBreak + 2 * node.look_time, allowed)) ||
-      node.service == ServiceRole::stopped || (behind && facts.step.due_or_wake_at(*behind + allowed))) {
+  if (silent_for(step_, note.node, broken, std::min(kLongestBreak + 2 * node.look_time, allowed)) ||
+      node.service == ServiceRole::stopped || (behind && step_.due_or_wake_at(*behind + allowed))) {
     note.lagging = true;
   } else if (self || (!broken && meter_.covers(node.position))) {
     note.lagging = false;
   }
 }
 
-void StandbyWatch::judge_absent(Facts& facts, const ClusterState& state, NodeNote& note) {
-  keep_demoted(facts, state, note);
-  if (!active_answers(facts)) return;
-  note.lagging |= silent_for(facts.step, note.node, true, facts.settings->failover.max_delay);
+void StandbyWatch::judge_absent(const ClusterState& state, NodeNote& note) {
+  keep_demoted(state, note);
+  if (!active_answers(facts_)) return;
+  note.lagging |= silent_for(step_, note.node, true, facts_.settings->failover.max_delay);
   // Its server may replicate with no sidecar, unless every replica that is attached is accounted for.
-  const std::optional<int> attached = facts.service.seen().replicas;
-  if (!attached || *attached > std::ranges::count(facts.others(), true, &NodeRecord::following)) {
+  const std::optional<int> attached = facts_.service.seen().replicas;
+  if (!attached || *attached > std::ranges::count(facts_.others(), true, &NodeRecord::following)) {
     note.ceiling.reset();
   } else if (!note.ceiling) {
     note.ceiling = state.position->offset;
   }
 }
 
-void StandbyWatch::keep_demoted(Facts& facts, const ClusterState& state, NodeNote& note) {
-  if (!facts.traits().acts_remotely || note.fingerprint.empty()) return;
+void StandbyWatch::keep_demoted(const ClusterState& state, NodeNote& note) {
+  if (!facts_.capabilities().acts_remotely || note.fingerprint.empty()) return;
   Watch& watch = watches_[note.node];
   if (const std::optional<Sighting> outcome = watch.demotion.take()) {
-    watch.demoted_at = facts.step.now();
+    watch.demoted_at = step_.now();
     if (outcome->demoted) {
       const Reason reason{Why::demoted_remotely, note.node};
-      facts.step.announce(reason);
-      facts.record(reason, {.kind = "drift", .epoch = state.epoch(), .from = note.node});
+      reporter_.announce_and_record(reason, {.kind = "drift", .epoch = state.epoch(), .from = note.node});
     }
   }
-  const auto* result = facts.probes.watch(facts.step, note.address, "", kAbsentProbeInterval);
+  const auto* result = probes_.watch(step_, note.address, "", kAbsentProbeInterval);
   if (result == nullptr || watch.demotion || result->asked_at <= watch.demoted_at) return;
   const Sighting& found = result->sighting;
-  if (watch.answered_at && facts.step.now() > *watch.answered_at + kLongestAbsence)
+  if (watch.answered_at && step_.now() > *watch.answered_at + kLongestAbsence)
     return note.fingerprint.clear();
   if (!watch.answered_at || found.fingerprint == note.fingerprint) watch.answered_at = result->answered_at;
-  if (result->answered_at < facts.step.now() || found.fingerprint != note.fingerprint ||
-      found.instance == facts.self.instance) {
+  if (result->answered_at < step_.now() || found.fingerprint != note.fingerprint ||
+      found.instance == facts_.self.instance) {
     return;
   }
   if (found.role == ServiceRole::standby) {
@@ -111,8 +109,8 @@ void StandbyWatch::keep_demoted(Facts& facts, const ClusterState& state, NodeNot
   } else if (found.instance == note.demoted_instance) {
     note.fingerprint.clear();  // Promoted by hand with its sidecar stopped, which is how a host is retired.
   } else if (found.role == ServiceRole::active) {
-    watch.demotion = facts.step.run(
-        CallService{.address = note.address, .timeout = kCallTimeout, .demote = note.fingerprint});
+    watch.demotion =
+        step_.run(CallService{.address = note.address, .timeout = kCallTimeout, .demote = note.fingerprint});
   }
 }
 

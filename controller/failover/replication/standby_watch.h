@@ -6,6 +6,8 @@
 
 #include "controller/failover/facts/delay_meter.h"
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
+#include "controller/failover/service/address_probes.h"
 #include "controller/failover/store/cluster_state_writer.h"
 
 namespace tanist::controller {
@@ -14,8 +16,11 @@ namespace tanist::controller {
 // absent node can hold. It also demotes the server of an absent node that has restarted as a primary.
 class StandbyWatch {
  public:
+  StandbyWatch(const Facts& facts, Step& step, Reporter& reporter, AddressProbes& probes)
+      : facts_(facts), step_(step), reporter_(reporter), probes_(probes) {}
+
   // Call it on each step while serving.
-  void advance(Facts& facts, ClusterStateWriter& writer);
+  void advance(ClusterStateWriter& writer);
 
  private:
   struct Watch {
@@ -25,11 +30,15 @@ class StandbyWatch {
     Instant demoted_at = Instant::min();
   };
 
-  void judge_present(Facts& facts, const ClusterState& state, const NodeRecord& node, NodeNote& note);
-  void judge_absent(Facts& facts, const ClusterState& state, NodeNote& note);
-  void keep_demoted(Facts& facts, const ClusterState& state, NodeNote& note);
+  void judge_present(const ClusterState& state, const NodeRecord& node, NodeNote& note);
+  void judge_absent(const ClusterState& state, NodeNote& note);
+  void keep_demoted(const ClusterState& state, NodeNote& note);
   bool silent_for(Step& step, const std::string& node, bool silent, Duration span);
 
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
+  AddressProbes& probes_;
   DelayMeter meter_;
   std::map<std::string, Watch> watches_;
 };

@@ -39,7 +39,7 @@ void note_cause(HistoryEntry& change, Why why, const std::string& cause) {
 void note_claim(const Facts& facts, HistoryEntry& change) {
   note_cause(change, facts.view.lock.exists() ? Why::claiming_silent_lock : Why::claiming_free_lock,
              cause_of_vacancy(facts));
-  count_time(change, "wait", facts.step.now() - facts.view.state.seen_at());
+  count_time(change, "wait", facts.now - facts.view.state.seen_at());
 }
 
 void note_fencer(HistoryEntry& change, std::string fencer, const std::string& evidence) {
@@ -67,46 +67,44 @@ void note_data_left(const Facts& facts, const ClusterState& state, HistoryEntry&
   change.at_least = !exact && lost > 0;
 }
 
-void record_succession(Facts& facts, HistoryEntry change, const std::string& from, Epoch epoch) {
-  const std::string& name = facts.self.name();
-  const bool moved = !from.empty() && from != name;
-  change.kind = !moved ? "promotion" : change.to == name ? "handover" : "failover";
+void record_succession(Reporter& reporter, HistoryEntry change, const std::string& from,
+                       const std::string& to, Epoch epoch) {
+  const bool moved = !from.empty() && from != to;
+  change.kind = !moved ? "promotion" : change.to == to ? "handover" : "failover";
   change.epoch = epoch;
   if (!from.empty()) change.from = from;
-  change.to = name;
-  facts.history_log.add(facts.step, facts.self.identity, std::move(change));
+  change.to = to;
+  reporter.record(std::move(change));
 }
 
 bool loses_history(const Facts& facts, const ClusterState& state) {
   return state.position && state.position->offset > 0 && !rank_nodes(facts, state).estimate(facts.self);
 }
 
-void record_lost_history(Facts& facts, const std::string& from, Epoch epoch) {
+void record_lost_history(Reporter& reporter, const std::string& from, const std::string& to, Epoch epoch) {
   const Reason reason{Why::data_lost, from};
-  facts.step.announce(reason);
-  facts.record(reason, {.kind = "discard", .epoch = epoch, .from = from, .to = facts.self.name()});
+  reporter.announce_and_record(reason, {.kind = "discard", .epoch = epoch, .from = from, .to = to});
 }
 
-void record_kill(Facts& facts, const Killed& killed) {
+void record_kill(Reporter& reporter, const std::string& node, const Killed& killed) {
   const bool lapsed = killed.warrant == KillWarrant::lease_lapsing;
   const Reason reason{.why = lapsed ? Why::killed_at_lapse : Why::killed_for_successor,
                       .detail = killed.cause.substr(0, kLongestQuote)};
-  facts.step.announce(reason);
-  facts.record(reason, {.kind = "kill", .epoch = killed.epoch, .from = facts.self.name()});
+  reporter.announce_and_record(reason, {.kind = "kill", .epoch = killed.epoch, .from = node});
 }
 
-void StrayWatch::advance(Facts& facts) {
-  const LocalService& service = facts.service;
-  const Instant now = facts.step.now();
+void StrayWatch::advance() {
+  const LocalService& service = facts_.service;
+  const Instant now = facts_.now;
   if (!since_ && service.demoting() && !service.armed() && service.seen().role == ServiceRole::active)
     since_ = now;
   if (!since_ || service.may_be_active()) return;
-  facts.record({Why::demoting_stray},
-               {.kind = "drift",
-                .epoch = facts.cluster_state().epoch(),
-                .from = facts.self.name(),
-                .cause = "the service was active without the lock, and has been demoted",
-                .phases = {{"demote", now - *since_}}});
+  reporter_.record({Why::demoting_stray},
+                   {.kind = "drift",
+                    .epoch = facts_.cluster_state().epoch(),
+                    .from = facts_.self.name(),
+                    .cause = "the service was active without the lock, and has been demoted",
+                    .phases = {{"demote", now - *since_}}});
   since_.reset();
 }
 

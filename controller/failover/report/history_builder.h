@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
 
 // The story of a change of active, for the history. Each holder of the lock adds its part to the cluster
 // state, where it rides on writes that are made anyway, and the node that serves at last hands it in.
@@ -19,18 +20,23 @@ void note_fencer(HistoryEntry& change, std::string fencer, const std::string& ev
 // Call it before the promotion, which may begin a new lineage.
 void note_data_left(const Facts& facts, const ClusterState& state, HistoryEntry& change);
 // Call it when the promotion is confirmed. `from` is the active before it.
-void record_succession(Facts& facts, HistoryEntry change, const std::string& from, Epoch epoch);
+void record_succession(Reporter& reporter, HistoryEntry change, const std::string& from,
+                       const std::string& to, Epoch epoch);
 // Whether this node's data has no known share in the cluster's history. Ask before the promotion.
 bool loses_history(const Facts& facts, const ClusterState& state);
-void record_lost_history(Facts& facts, const std::string& from, Epoch epoch);
-void record_kill(Facts& facts, const Killed& killed);
+void record_lost_history(Reporter& reporter, const std::string& from, const std::string& to, Epoch epoch);
+void record_kill(Reporter& reporter, const std::string& node, const Killed& killed);
 
 // Records a service that was active without the lock, once it has been demoted.
 class StrayWatch {
  public:
-  void advance(Facts& facts);
+  StrayWatch(const Facts& facts, Reporter& reporter) : facts_(facts), reporter_(reporter) {}
+
+  void advance();
 
  private:
+  const Facts& facts_;
+  Reporter& reporter_;
   std::optional<Instant> since_;
 };
 

@@ -2,15 +2,15 @@
 
 namespace tanist::controller {
 
-void FenceQueryHandler::add(const Facts& facts, const PeerAsked& question) {
-  const Duration timeout = facts.lease_length() + facts.settings->hooks.timeout;
-  questions_.push_back({.id = question.id, .deadline = facts.step.now() + timeout});
+void FenceQueryHandler::add(const PeerAsked& question) {
+  const Duration timeout = facts_.lease_length() + facts_.settings->hooks.timeout;
+  questions_.push_back({.id = question.id, .deadline = step_.now() + timeout});
 }
 
-void FenceQueryHandler::advance(Facts& facts, LockHolder* lock_holder) {
+void FenceQueryHandler::advance(LockHolder* lock_holder) {
   for (auto question = questions_.begin(); question != questions_.end();) {
-    if (std::optional<AnswerPeer> reply = answer(facts, lock_holder, *question)) {
-      facts.step.emit(std::move(*reply));
+    if (std::optional<AnswerPeer> reply = answer(lock_holder, *question)) {
+      step_.emit(std::move(*reply));
       question = questions_.erase(question);
     } else {
       ++question;
@@ -18,15 +18,14 @@ void FenceQueryHandler::advance(Facts& facts, LockHolder* lock_holder) {
   }
 }
 
-std::optional<AnswerPeer> FenceQueryHandler::answer(Facts& facts, LockHolder* lock_holder,
-                                                    Question& question) {
-  const LocalService& service = facts.service;
+std::optional<AnswerPeer> FenceQueryHandler::answer(LockHolder* lock_holder, Question& question) {
+  const LocalService& service = facts_.service;
   const auto not_fenced = [&](std::string detail) {
     const bool stuck = service.may_take_writes() || (service.armed() && !service.seems_dead());
     return AnswerPeer{question.id, stuck ? FenceVerdict::still_active : FenceVerdict::failed,
                       std::move(detail)};
   };
-  if (facts.step.due_or_wake_at(question.deadline)) {
+  if (step_.due_or_wake_at(question.deadline)) {
     // That is no failure to demote, so it must not keep the backers from waiting out its lease.
     if (lock_holder != nullptr && lock_holder->lease().renewed_at() > lock_holder->confirmed_at())
       return AnswerPeer{question.id, FenceVerdict::failed, "it stays active in failsafe mode"};
@@ -47,10 +46,10 @@ std::optional<AnswerPeer> FenceQueryHandler::answer(Facts& facts, LockHolder* lo
     if (!service.demotion_failure()) return std::nullopt;
     return not_fenced("its service would not demote: " + *service.demotion_failure());
   }
-  if (!question.looked && !question.look) question.look = facts.service.look(facts.step);
+  if (!question.looked && !question.look) question.look = step_.observe();
   if (question.look.take()) question.looked = true;
   if (!question.looked) return std::nullopt;
-  if (facts.service_doubt)
+  if (facts_.service_doubt)
     return AnswerPeer{question.id, FenceVerdict::failed, "the server that it sees may not be its service"};
   if (!service.may_be_active()) {
     const bool stopped = service.seen().role == ServiceRole::stopped;

@@ -14,9 +14,11 @@ namespace tanist::controller {
 // holder renew at once. If the asker has really claimed the lock, that fails, and the holder demotes.
 class FenceQueryHandler {
  public:
-  void add(const Facts& facts, const PeerAsked& question);
+  FenceQueryHandler(const Facts& facts, Step& step) : facts_(facts), step_(step) {}
+
+  void add(const PeerAsked& question);
   // `claim` is null unless this node holds the lock or has a claim under way.
-  void advance(Facts& facts, LockHolder* lock_holder);
+  void advance(LockHolder* lock_holder);
 
  private:
   struct Question {
@@ -28,8 +30,10 @@ class FenceQueryHandler {
     bool looked = false;
   };
 
-  static std::optional<AnswerPeer> answer(Facts& facts, LockHolder* lock_holder, Question& question);
+  std::optional<AnswerPeer> answer(LockHolder* lock_holder, Question& question);
 
+  const Facts& facts_;
+  Step& step_;
   std::vector<Question> questions_;
 };
 

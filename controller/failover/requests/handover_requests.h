@@ -5,16 +5,21 @@
 #include <string>
 
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
+#include "controller/failover/requests/replies.h"
+#include "controller/failover/store/znode_write.h"
 
 namespace tanist::controller {
 
-// Carries an operator's requests to the cluster, and tells how they ended. They travel in znodes, so
-// any node can take them and no sidecar needs a right to command another.
+// `tanist failover`. The request travels in the handover znode, so any node can take it, and no sidecar needs
+// a right to command another. The active acts on it in phases/handover.
 class HandoverRequests {
  public:
-  void add(Facts& facts, const HandoverAsked& asked);
-  void add(Facts& facts, const VouchAsked& asked);
-  void advance(Facts& facts);
+  HandoverRequests(const Facts& facts, Step& step, Reporter& reporter)
+      : facts_(facts), step_(step), reporter_(reporter) {}
+
+  void add(std::uint64_t id, const HandoverRequest& request);
+  void advance();
 
  private:
   struct Posted {
@@ -22,21 +27,16 @@ class HandoverRequests {
     HandoverRecord record;
     std::string from;
     Instant deadline;
-    Pending<wire::Reply> creation;
+    ZnodeWrite creation;
   };
 
-  struct Vouch {
-    std::uint64_t id = 0;
-    Pending<wire::Reply> write;
-  };
+  std::optional<OperatorReply> outcome_of_request();
 
-  std::optional<OperatorReply> outcome_of_request(Facts& facts);
-  void withdraw_finished_request(Facts& facts);
-
-  std::optional<Posted> request_;
-  std::optional<Vouch> vouch_;
-  Pending<wire::Reply> withdrawal_;
-  BackOff withdrawal_retry_;
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
+  std::optional<Posted> posted_;
+  Withdrawal withdrawal_;
 };
 
 }  // namespace tanist::controller

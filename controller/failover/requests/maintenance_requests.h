@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/requests/replies.h"
+#include "controller/failover/store/znode_write.h"
 
 namespace tanist::controller {
 
@@ -13,25 +15,27 @@ namespace tanist::controller {
 // got on. The cluster has one such order at a time.
 class MaintenanceRequests {
  public:
-  void add(Facts& facts, const MaintenanceAsked& asked);
-  void advance(Facts& facts);
+  MaintenanceRequests(const Facts& facts, Step& step) : facts_(facts), step_(step) {}
+
+  void add(std::uint64_t id, const MaintenanceRequest& request);
+  void advance();
 
  private:
   struct Order {
     MaintenanceRecord record;
     Instant posted_at;
-    Pending<wire::Reply> creation;
+    ZnodeWrite creation;
     std::optional<std::uint64_t> caller;  // Absent between one call and its repeat.
     Instant called_at;
   };
 
-  std::optional<OperatorReply> outcome_of_order(Facts& facts);
-  void withdraw_finished_order(Facts& facts);
+  std::optional<OperatorReply> outcome_of_order();
 
+  const Facts& facts_;
+  Step& step_;
   std::optional<Order> order_;
   std::pair<std::string, OperatorReply> last_;  // By its id, for a caller that has yet to ask again.
-  Pending<wire::Reply> withdrawal_;
-  BackOff withdrawal_retry_;
+  Withdrawal withdrawal_;
 };
 
 }  // namespace tanist::controller

@@ -18,58 +18,56 @@ OperatorReply pause_outcome(const Facts& facts, bool pause, bool changed, const 
 
 }  // namespace
 
-void PauseRequests::add(const Facts& facts, PauseAsked asked) {
-  requests_.push_back({.asked = std::move(asked), .deadline = facts.step.now() + facts.lease_length()});
+void PauseRequests::add(std::uint64_t id, const PauseRequest& request) {
+  requests_.push_back({.id = id, .asked = request, .deadline = step_.now() + facts_.lease_length()});
 }
 
-void PauseRequests::advance(Facts& facts) {
-  if (std::exchange(announced_, facts.view.paused()) != facts.view.paused())
-    facts.step.announce({announced_ ? Why::now_paused : Why::now_resumed});
+void PauseRequests::advance() {
+  if (std::exchange(announced_, facts_.view.paused()) != facts_.view.paused())
+    step_.announce({announced_ ? Why::now_paused : Why::now_resumed});
   while (!requests_.empty()) {
-    std::optional<OperatorReply> outcome = outcome_of(facts, requests_.front());
+    std::optional<OperatorReply> outcome = outcome_of(requests_.front());
     if (!outcome) return;
-    facts.step.emit(AnswerOperator{requests_.front().asked.id, std::move(*outcome)});
+    step_.emit(AnswerOperator{requests_.front().id, std::move(*outcome)});
     requests_.pop_front();
   }
 }
 
-std::optional<OperatorReply> PauseRequests::outcome_of(Facts& facts, Request& request) {
-  const ClusterView& view = facts.view;
-  const PauseAsked& asked = request.asked;
-  Step& step = facts.step;
-  if (const auto reply = request.write.take()) {
-    const wire::Error needless = asked.pause ? wire::Error::node_exists : wire::Error::no_node;
-    if (reply->error != wire::Error::ok && reply->error != needless) {
-      return OperatorReply{.reason = fmt::format("The request may not be on record: {}. Send it again.",
-                                                 wire::to_text(reply->error))};
-    }
+std::optional<OperatorReply> PauseRequests::outcome_of(Request& request) {
+  const ClusterView& view = facts_.view;
+  const PauseRequest& asked = request.asked;
+  if (const auto result = request.write.take()) {
+    const auto needless = asked.pause ? WriteResult::Outcome::exists : WriteResult::Outcome::missing;
+    if (!result->done() && result->outcome != needless)
+      return OperatorReply{
+          .reason = fmt::format("The request may not be on record: {}. Send it again.", result->cause)};
     request.written = true;
-    request.changed = reply->error == wire::Error::ok;
+    request.changed = result->done();
     if (request.changed) {
-      facts.record({asked.pause ? Why::now_paused : Why::now_resumed},
-                   {.kind = asked.pause ? "pause" : "resume",
-                    .epoch = facts.cluster_state().epoch(),
-                    .cause = asked.by + " asked for it"});
+      reporter_.record({asked.pause ? Why::now_paused : Why::now_resumed},
+                       {.kind = asked.pause ? "pause" : "resume",
+                        .epoch = facts_.cluster_state().epoch(),
+                        .cause = asked.by + " asked for it"});
     }
   }
   if (request.write) return std::nullopt;
-  const bool overdue = step.due_or_wake_at(request.deadline);
+  const bool overdue = step_.due_or_wake_at(request.deadline);
   if (!request.written) {
     if (view.settled()) {
-      request.write =
-          asked.pause ? step.ask(wire::Create{view.paths.pause, encode(PauseRecord{asked.by, step.date()})})
-                      : step.ask(wire::Delete{view.paths.pause});
+      request.write = asked.pause ? ZnodeWrite::create(step_, view.pause, PauseRecord{asked.by, step_.date()},
+                                                       ZnodeWrite::Lifetime::lasting)
+                                  : ZnodeWrite::remove(step_, view.pause);
     } else if (overdue) {
-      return OperatorReply{.reason = "This node has no connection to the ensemble."};
+      return OperatorReply{.reason = kNoEnsemble};
     }
     return std::nullopt;
   }
-  std::string unaware = view.paused() == asked.pause ? "" : facts.self.name();
-  for (const NodeRecord* other : facts.others()) {
+  std::string unaware = view.paused() == asked.pause ? "" : facts_.self.name();
+  for (const NodeRecord* other : facts_.others()) {
     if (other->paused != asked.pause) unaware = other->name();
   }
   if (!unaware.empty() && !overdue) return std::nullopt;
-  return pause_outcome(facts, asked.pause, request.changed, unaware);
+  return pause_outcome(facts_, asked.pause, request.changed, unaware);
 }
 
 }  // namespace tanist::controller

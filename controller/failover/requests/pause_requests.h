@@ -3,6 +3,9 @@
 #include <deque>
 
 #include "controller/failover/facts/facts.h"
+#include "controller/failover/facts/reporter.h"
+#include "controller/failover/requests/replies.h"
+#include "controller/failover/store/znode_write.h"
 
 namespace tanist::controller {
 
@@ -10,20 +13,27 @@ namespace tanist::controller {
 // operator's next step cannot overtake the news.
 class PauseRequests {
  public:
-  void add(const Facts& facts, PauseAsked asked);
-  void advance(Facts& facts);
+  PauseRequests(const Facts& facts, Step& step, Reporter& reporter)
+      : facts_(facts), step_(step), reporter_(reporter) {}
+
+  void add(std::uint64_t id, const PauseRequest& request);
+  void advance();
 
  private:
   struct Request {
-    PauseAsked asked;
+    std::uint64_t id = 0;
+    PauseRequest asked;
     Instant deadline;
-    Pending<wire::Reply> write;
+    ZnodeWrite write;
     bool written = false;
     bool changed = false;
   };
 
-  static std::optional<OperatorReply> outcome_of(Facts& facts, Request& request);
+  std::optional<OperatorReply> outcome_of(Request& request);
 
+  const Facts& facts_;
+  Step& step_;
+  Reporter& reporter_;
   std::deque<Request> requests_;
   bool announced_ = false;
 };

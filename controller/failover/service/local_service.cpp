@@ -57,10 +57,6 @@ void LocalService::extend(Step& step, const Lease& lease) {
   if (grant_ && lease.demote_at() > grant_->demote_at) arm(step, grant_->epoch, lease);
 }
 
-Pending<ActionFinished> LocalService::look(Step& step) {
-  return step.run(RunAction{.action = Action::observe});
-}
-
 Pending<ActionFinished> LocalService::demote(Step& step, Epoch epoch, Action how) {
   Pending<ActionFinished> pending = step.run(RunAction{.action = how, .epoch = epoch});
   demotion_ = pending.id();

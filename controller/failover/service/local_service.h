@@ -27,7 +27,6 @@ class LocalService {
   void arm(Step& step, Epoch epoch, const Lease& lease);
   // Tells an armed guard of a renewal that it has not heard of.
   void extend(Step& step, const Lease& lease);
-  Pending<ActionFinished> look(Step& step);
   Pending<ActionFinished> demote(Step& step, Epoch epoch, Action how = Action::demote);
 
   // Whether the guard has reported at all.

@@ -9,11 +9,11 @@
 #include "config/settings.h"
 #include "controller/model/fencer_messages.h"
 #include "controller/model/guard_messages.h"
+#include "controller/model/operator_request.h"
 #include "controller/model/pledge.h"
 #include "controller/model/reason.h"
 #include "controller/model/records.h"
 #include "controller/model/service_calls.h"
-#include "controller/model/status.h"
 #include "coordination/client/session_state.h"
 #include "coordination/wire/operations.h"
 #include "healthcheck/state.h"
@@ -22,6 +22,9 @@
 namespace tanist::controller {
 
 struct Tick {};
+
+using SessionChanged = client::SessionStatus;
+using ZnodeChanged = wire::WatchEvent;
 
 struct EnsembleReplied {
   std::uint64_t id = 0;
@@ -40,30 +43,9 @@ struct PeerAsked {
 };
 
 // Answered by AnswerOperator.
-struct HandoverAsked {
+struct OperatorAsked {
   std::uint64_t id = 0;
-  HandoverRequest request;
-};
-
-// An operator vouches that a node is down. Answered by AnswerOperator.
-struct VouchAsked {
-  std::uint64_t id = 0;
-  std::string node;
-  std::string by;
-  std::string at;
-};
-
-// An operator pauses or resumes the cluster. Answered by AnswerOperator.
-struct PauseAsked {
-  std::uint64_t id = 0;
-  bool pause = true;
-  std::string by;
-};
-
-// Answered by AnswerOperator.
-struct MaintenanceAsked {
-  std::uint64_t id = 0;
-  MaintenanceRequest request;
+  OperatorRequest request;
 };
 
 // Answered by AnswerPledge.
@@ -83,10 +65,9 @@ struct Reloaded {
 
 struct StopAsked {};
 
-using Event = std::variant<Tick, client::SessionStatus, EnsembleReplied, wire::WatchEvent, HealthChanged,
-                           ActionFinished, Observed, LeaseLapsed, Progressed, Killed, ServiceAnswered,
-                           FencerFinished, PeerAsked, HandoverAsked, VouchAsked, PauseAsked, MaintenanceAsked,
-                           PledgeAsked, PledgeAnswered, Reloaded, StopAsked>;
+using Event = std::variant<Tick, SessionChanged, EnsembleReplied, ZnodeChanged, HealthChanged, ActionFinished,
+                           Observed, LeaseLapsed, Progressed, Killed, ServiceAnswered, FencerFinished,
+                           PeerAsked, OperatorAsked, PledgeAsked, PledgeAnswered, Reloaded, StopAsked>;
 
 // Answered by EnsembleReplied, in the order asked.
 struct AskEnsemble {

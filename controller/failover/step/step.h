@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "controller/failover/step/events.h"
-#include "coordination/recipes/include/tanist/retry.h"
 
 namespace tanist::controller {
 
@@ -50,17 +49,23 @@ class Step {
   // In ISO 8601. It is for the record, and decides nothing.
   [[nodiscard]] std::string date() const;
 
-  // Whether that time has come. If not, there will be a step when it does.
-  bool due_or_wake_at(Instant when) {
-    if (now_ >= when) return true;
-    decision_.wake_at = std::min(decision_.wake_at, when);
-    return false;
+  // Has there be another step at that time, unless it has come already.
+  void wake_at(Instant when) {
+    if (when > now_) decision_.wake_at = std::min(decision_.wake_at, when);
+  }
+  // For a part that waits: true once that time has come, and until then it asks to be woken.
+  [[nodiscard]] bool due_or_wake_at(Instant when) {
+    wake_at(when);
+    return now_ >= when;
   }
 
   void emit(Effect effect);
   void announce(Reason reason) { emit(Announce{std::move(reason)}); }
 
+  // Only store/ calls this.
   Pending<wire::Reply> ask(wire::Request request);
+  // A look at the local service that begins after this call.
+  Pending<ActionFinished> observe() { return run(RunAction{.action = Action::observe}); }
   Pending<ActionFinished> run(RunAction action);
   Pending<FencerFinished> run(RunFencer fencer);
   Pending<PledgeAnswer> run(AskPledge ask);
@@ -89,25 +94,6 @@ class Step {
   Slots<FencerFinished> fencers_;
   Slots<PledgeAnswer> pledges_;
   Slots<Sighting> sightings_;
-};
-
-// Spaces out the attempts at something that keeps failing. Failures long past do not count.
-class BackOff {
- public:
-  void failed(Instant now) {
-    if (now > until_ + kMemory) failures_ = 0;
-    until_ = now + kPolicy.pause(++failures_);
-  }
-
-  void reset() { *this = {}; }
-  bool over(Step& step) const { return step.due_or_wake_at(until_); }
-
- private:
-  static constexpr coordination::RetryPolicy kPolicy{.first_pause = 500ms, .longest_pause = 8s};
-  static constexpr Duration kMemory = 1min;
-
-  int failures_ = 0;
-  Instant until_ = Instant::min();
 };
 
 }  // namespace tanist::controller

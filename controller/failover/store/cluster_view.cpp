@@ -10,45 +10,8 @@ constexpr std::size_t kMostNodes = 256;
 
 }  // namespace
 
-wire::Error WatchedZnode::collect(Step& step) {
-  using Finding = client::StandingRead::Finding;
-  const std::optional<wire::Reply> reply = reply_.take();
-  if (!reply) return wire::Error::ok;
-  const Finding finding = read_.finish(reply->error);
-  if (finding == Finding::failed) return reply->error;
-  if (finding != Finding::appeared) store(step.now(), finding == Finding::found, *reply);
-  if (read_.probe_due()) refresh(step);
-  return wire::Error::ok;
-}
-
-void WatchedZnode::refresh(Step& step) {
-  if (read_.due()) reply_ = step.ask(read_.begin(path_));
-}
-
-void WatchedZnode::store(Instant now, bool exists, const wire::Reply& reply) {
-  const std::string data = reply.data.value_or("");
-  const bool same_data = exists == exists_ && data == data_;
-  if (!same_data) parse(exists ? std::optional(data) : std::nullopt);
-  if (!same_data || reply.stat != stat_ || seen_at_ == Instant::min()) seen_at_ = now;
-  exists_ = exists;
-  data_ = data;
-  stat_ = reply.stat;
-}
-
-ClusterView::ClusterView(const std::string& cluster, bool chrooted, bool runs_server)
-    : paths(cluster), chrooted_(chrooted), runs_server_(runs_server) {}
-
-template <typename Self, typename Visit>
-void ClusterView::each_znode(Self& self, Visit visit) {
-  visit(self.state);
-  visit(self.lock);
-  visit(self.breadcrumb);
-  visit(self.handover);
-  visit(self.vouch);
-  visit(self.pause);
-  if (self.runs_server_) visit(self.maintenance);
-  for (auto& [name, znode] : self.nodes_) visit(znode);
-}
+ClusterView::ClusterView(const std::string& cluster, bool chrooted, bool takes_maintenance)
+    : paths(cluster), chrooted_(chrooted), takes_maintenance_(takes_maintenance) {}
 
 void ClusterView::on_session(Step& step, const client::SessionStatus& status) {
   const bool was_connected = connected();
@@ -76,7 +39,7 @@ void ClusterView::advance(Step& step) {
     state.invalidate();
     listing_.invalidate();
   }
-  if (!connected() || !retry_.over(step)) return;
+  if (!connected() || !retry_.over_or_wake(step)) return;
 
   if (!creation_ && (scope_missing_ || (state.current() && !state.exists()))) create_scope(step);
   if (listing_.due() && !creation_) names_ = step.ask(listing_.begin(paths.nodes));

@@ -5,63 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "controller/failover/step/back_off.h"
 #include "controller/failover/step/step.h"
 #include "controller/failover/store/paths.h"
+#include "controller/failover/store/watched_znode.h"
 #include "controller/model/records.h"
-#include "coordination/client/standing_read.h"
 
 namespace tanist::controller {
-
-// A copy of one znode, kept up to date by a watch.
-class WatchedZnode {
- public:
-  WatchedZnode(const WatchedZnode&) = delete;
-  WatchedZnode& operator=(const WatchedZnode&) = delete;
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] bool exists() const { return exists_; }
-  [[nodiscard]] const wire::Stat& stat() const { return stat_; }
-  // When this node first saw the present version, or the absence.
-  [[nodiscard]] Instant seen_at() const { return seen_at_; }
-  [[nodiscard]] bool current() const { return read_.current(); }
-
-  void invalidate() { read_.invalidate(); }
-  // Takes an answer if there is one, and returns its error unless the znode was read or is absent.
-  wire::Error collect(Step& step);
-  void refresh(Step& step);
-
- protected:
-  explicit WatchedZnode(std::string path) : path_(std::move(path)) {}
-  ~WatchedZnode() = default;
-
- private:
-  virtual void parse(const std::optional<std::string>& data) = 0;
-  void store(Instant now, bool exists, const wire::Reply& reply);
-
-  std::string path_;
-  client::StandingRead read_{client::StandingRead::Of::data_or_creation};
-  Pending<wire::Reply> reply_;
-  bool exists_ = false;
-  std::string data_;
-  wire::Stat stat_;
-  Instant seen_at_ = Instant::min();
-};
-
-template <typename Record>
-class Watched final : public WatchedZnode {  // NOLINT(cppcoreguidelines-virtual-class-destructor)
- public:
-  explicit Watched(std::string path) : WatchedZnode(std::move(path)) {}
-
-  [[nodiscard]] const std::optional<Record>& record() const { return record_; }
-  [[nodiscard]] bool unreadable() const { return exists() && !record_; }
-
- private:
-  void parse(const std::optional<std::string>& data) override {
-    record_ = data ? decode<Record>(*data) : std::nullopt;
-  }
-
-  std::optional<Record> record_;
-};
 
 // This node's copy of the cluster's znodes. It creates the scope when that is missing.
 //
@@ -69,8 +19,8 @@ class Watched final : public WatchedZnode {  // NOLINT(cppcoreguidelines-virtual
 // together show the ensemble as it was at one moment.
 class ClusterView {
  public:
-  // Only a cluster whose sidecars run the servers has maintenance to watch for.
-  ClusterView(const std::string& cluster, bool chrooted, bool runs_server);
+  // The maintenance znode is watched only where the preset takes such orders.
+  ClusterView(const std::string& cluster, bool chrooted, bool takes_maintenance);
 
   void on_session(Step& step, const client::SessionStatus& status);
   void on_watch(const wire::WatchEvent& event);
@@ -78,6 +28,12 @@ class ClusterView {
 
   [[nodiscard]] const client::SessionStatus& session() const { return session_; }
   [[nodiscard]] bool connected() const { return session_.state == client::SessionState::connected; }
+  // Whether that znode is an ephemeral one of this node's session.
+  [[nodiscard]] bool owns(const WatchedZnode& znode) const {
+    return znode.exists() && znode.stat().ephemeral_owner == session_.id;
+  }
+  // The session timeout, which is the length of the lease. Zero before the first session.
+  [[nodiscard]] Duration granted_timeout() const { return session_.timeout; }
   // When the connection last came or went.
   [[nodiscard]] Instant link_changed_at() const { return link_changed_at_; }
   [[nodiscard]] bool settled() const;
@@ -105,13 +61,23 @@ class ClusterView {
 
  private:
   template <typename Self, typename Visit>
-  static void each_znode(Self& self, Visit visit);
+  static void each_znode(Self& self, Visit visit) {
+    visit(self.state);
+    visit(self.lock);
+    visit(self.breadcrumb);
+    visit(self.handover);
+    visit(self.vouch);
+    visit(self.pause);
+    if (self.takes_maintenance_) visit(self.maintenance);
+    for (auto& [name, znode] : self.nodes_) visit(znode);
+  }
+
   void collect_names(Step& step);
   void create_scope(Step& step);
   void note(Step& step, const std::string& path, wire::Error error);
 
   bool chrooted_;
-  bool runs_server_;
+  bool takes_maintenance_;
   client::SessionStatus session_;
   Instant link_changed_at_ = Instant::min();
   std::map<std::string, Watched<NodeRecord>> nodes_;

@@ -27,7 +27,7 @@ void HistoryLog::advance(Step& step, const ClusterView& view) {
   collect(step, view);
   const bool takeover = view.lock.exists() && view.active() == nullptr;
   takeover_since_ = takeover ? takeover_since_.value_or(step.now()) : std::optional<Instant>();
-  if (!view.settled() || write_ || !retry_.over(step)) return;
+  if (!view.settled() || write_ || !retry_.over_or_wake(step)) return;
   if (takeover && !step.due_or_wake_at(*takeover_since_ + kLongestHush)) return;
   if (!znode_.current()) {
     reading_ = true;
@@ -57,7 +57,7 @@ void HistoryLog::collect(Step& step, const ClusterView& view) {
 }
 
 void HistoryLog::write(Step& step) {
-  if (znode_.unreadable() && znode_.stat().data_length > 0)
+  if (znode_.damaged())
     return give_up(step, "is damaged or of a later format; delete it, or upgrade this node");
   HistoryRecord record{*entries_};
   std::vector<HistoryEntry>& entries = record.entries;

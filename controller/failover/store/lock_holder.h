@@ -43,7 +43,7 @@ class LockHolder {
   [[nodiscard]] bool committed(Ticket ticket) const { return committed_ >= ticket; }
   [[nodiscard]] bool breadcrumb_committed() const { return committed(writer_.breadcrumb_ticket()); }
 
-  // Drops the lock in the next write, and the breadcrumb too if cluster state().released. That ends the
+  // Drops the lock in the next write, and the breadcrumb too if state().released. That ends the
   // claim.
   void release();
   // Has ownership checked before the next write.

@@ -50,7 +50,7 @@ void NodePresence::advance(Step& step, const ClusterView& view, const NodeRecord
   const bool ours = znode != nullptr && view.session().id != wire::SessionId::none &&
                     znode->stat().ephemeral_owner == view.session().id;
   since_ = ours ? since_.value_or(step.now()) : std::optional<Instant>();
-  if (!view.connected() || write_ || !retry_.over(step)) return;
+  if (!view.connected() || write_ || !retry_.over_or_wake(step)) return;
 
   if (ours) {
     obstacle_.reset();

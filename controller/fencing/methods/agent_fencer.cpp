@@ -1,9 +1,15 @@
+#include "controller/fencing/methods/agent_fencer.h"
+
 #include <algorithm>
+#include <array>
 #include <optional>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "controller/fencing/fencer.h"
+#include "config/commands.h"
+#include "config/fencer_keys.h"
+#include "config/text.h"
+#include "config/values.h"
 #include "controller/fencing/methods/poll_until_confirmed.h"
 
 namespace tanist::controller {
@@ -18,7 +24,7 @@ bool exited_with(const ProcessResult& result, int code) {
 }
 
 // The action is always sent, since an agent's default is to reboot.
-std::string agent_input(const config::AgentFencer& agent, std::string_view action) {
+std::string agent_input(const AgentFencer& agent, std::string_view action) {
   std::string input = fmt::format("action={}\n", action);
   for (const config::NamedTexts* texts : {&agent.parameters, &agent.secrets}) {
     for (const auto& [name, value] : *texts) input += fmt::format("{}={}\n", name, value);
@@ -27,7 +33,7 @@ std::string agent_input(const config::AgentFencer& agent, std::string_view actio
 }
 
 // Agents repeat the lines of their input that they do not understand.
-std::string agent_clause(const config::AgentFencer& agent, const ProcessResult& result) {
+std::string agent_clause(const AgentFencer& agent, const ProcessResult& result) {
   const bool tells_secret = std::ranges::any_of(agent.secrets, [&](const auto& secret) {
     const std::string_view whole = secret.second;
     const std::size_t start = std::min(whole.find_first_not_of(" \t"), whole.size());
@@ -44,7 +50,7 @@ std::string agent_clause(const config::AgentFencer& agent, const ProcessResult& 
 
 class AgentAttempt : public FenceAttempt {
  public:
-  AgentAttempt(config::AgentFencer agent, const FenceJob& job)
+  AgentAttempt(AgentFencer agent, const FenceJob& job)
       : loop_(job.loop),
         agent_(std::move(agent)),
         options_{.environment = fencing_environment(job.settings, job.run), .timeout = job.timeout},
@@ -79,21 +85,21 @@ class AgentAttempt : public FenceAttempt {
   }
 
   asio::io_context& loop_;
-  config::AgentFencer agent_;
+  AgentFencer agent_;
   ProcessOptions options_;
   std::optional<std::string> refusal_;
   PollUntilConfirmed poll_;
   std::optional<Process> process_;
 };
 
-}  // namespace
-
-std::unique_ptr<FenceAttempt> start_fencer(const config::AgentFencer& method, const FenceJob& job) {
+std::unique_ptr<FenceAttempt> fence_by_agent(const config::FenceMethod& settings, const FenceJob& job) {
+  const auto& method = settings.as<AgentFencer>();
   return std::make_unique<AgentAttempt>(method, job);
 }
 
 // Fencing ends only with `status`. An agent that lacks it, as fence_kdump does, would still pass `monitor`.
-std::unique_ptr<FenceAttempt> start_check(const config::AgentFencer& method, const CheckJob& job) {
+std::unique_ptr<FenceAttempt> check_by_agent(const config::FenceMethod& settings, const CheckJob& job) {
+  const auto& method = settings.as<AgentFencer>();
   const ProcessOptions options{.environment = fencing_environment(job.settings, job.run),
                                .input = agent_input(method, "status"),
                                .timeout = job.timeout};
@@ -104,6 +110,65 @@ std::unique_ptr<FenceAttempt> start_check(const config::AgentFencer& method, con
          exited_with(result, kAgentSeesOff) ? fmt::format("{}, which {}", clause, kSeenOffWhileUp) : clause);
   };
   return std::make_unique<SingleStep<Process>>(job.loop, method.program, options, report);
+}
+
+void check_parameter_name(const std::string& name, const config::Field& field) {
+  if (!config::is_identifier(name, "-_")) {
+    field.refuse("is not the name of a parameter", "use letters, digits, _ and -");
+  } else if (config::lowered(name) == "action" || config::lowered(name) == "option") {
+    field.refuse("cannot be set: Tanist sends off, and then status", "remove it");
+  }
+}
+
+bool names_a_secret(const std::string& name) {
+  constexpr std::array kEndings{"password", "passwd", "secret", "secret_key", "token"};
+  return std::ranges::any_of(kEndings,
+                             [&](const char* ending) { return config::lowered(name).ends_with(ending); });
+}
+
+config::FenceMethod read_agent_method(const config::Layers& keys) {
+  AgentFencer agent;
+  keys["program"].require("name a fence agent, like /usr/sbin/fence_ipmilan");
+  if (const auto program = keys["program"].word())
+    agent.program = config::require_program(keys["program"], *program);
+  for (const auto& [name, field] : config::entries_of_both(keys, "parameters")) {
+    check_parameter_name(name, field);
+    if (names_a_secret(name))
+      field.refuse("would keep a secret in this file", "name its file under secret_files");
+    agent.parameters[name] = config::read_one_line(field);
+  }
+  for (const auto& [name, field] : config::entries_of_both(keys, "secret_files")) {
+    check_parameter_name(name, field);
+    if (agent.parameters.contains(name)) field.refuse("is also among the parameters", "keep one of the two");
+    agent.secrets[name] = config::read_secret(field).value_or("");
+  }
+  return agent;
+}
+
+config::Fencer read_agent_fencer(const config::Field& item, Duration timeout) {
+  config::Fencer fencer = config::read_section_by_node(item, "agent", read_agent_method, timeout);
+  config::require_distinct_nodes(item["agent"]["nodes"], fencer, [](const config::FenceMethod& method) {
+    const auto& agent = method.as<AgentFencer>();
+    return fmt::format("{}\n{}", fmt::join(agent.program.argv, " "), config::as_lines(agent.parameters));
+  });
+  return fencer;
+}
+
+std::string describe_agent_method(const config::FenceMethod& method) {
+  return "agent " + config::describe(method.as<AgentFencer>().program);
+}
+
+}  // namespace
+
+FencerDescriptor agent_fencer_descriptor() {
+  return {.section = {.kind = AgentFencer::kKind,
+                      .keys = {"fencing[].agent", "fencing[].agent.program", "fencing[].agent.parameters",
+                               "fencing[].agent.secret_files", "fencing[].agent.timeout",
+                               "fencing[].agent.nodes"},
+                      .read = read_agent_fencer,
+                      .describe = describe_agent_method},
+          .fence = fence_by_agent,
+          .check = check_by_agent};
 }
 
 }  // namespace tanist::controller

@@ -1,9 +1,14 @@
+#include "controller/fencing/methods/ssh_fencer.h"
+
 #include <algorithm>
 #include <cctype>
 
 #include <fmt/core.h>
 
-#include "controller/fencing/fencer.h"
+#include "config/commands.h"
+#include "config/fencer_keys.h"
+#include "config/members.h"
+#include "config/values.h"
 
 namespace tanist::controller {
 namespace {
@@ -39,7 +44,7 @@ std::string remote_reader(const Environment& variables) {
 }
 
 // No ssh_config is read: it could make the client exit with 0 before the command has run.
-Command ssh_command(const config::SshFencer& ssh, const std::vector<std::string>& ending) {
+Command ssh_command(const SshFencer& ssh, const std::vector<std::string>& ending) {
   std::vector<std::string> argv{"ssh",
                                 "-F/dev/null",
                                 "-T",
@@ -73,9 +78,8 @@ class SshAttempt : public FenceAttempt {
   Process process_;
 };
 
-}  // namespace
-
-std::unique_ptr<FenceAttempt> start_fencer(const config::SshFencer& method, const FenceJob& job) {
+std::unique_ptr<FenceAttempt> fence_by_ssh(const config::FenceMethod& settings, const FenceJob& job) {
+  const auto& method = settings.as<SshFencer>();
   const std::string& host = method.host.empty() ? job.run.target.address.host : method.host;
   if (!is_plain_host(host)) return refuse_job(job, kUnfitHost);
   const Environment variables = fencing_environment(job.settings, job.run);
@@ -90,7 +94,8 @@ std::unique_ptr<FenceAttempt> start_fencer(const config::SshFencer& method, cons
 
 // It opens no session, since a key's forced command would run in place of any that we asked for. Such a
 // client stays for ever, so its local command, which runs only after a login, tells of that and ends it.
-std::unique_ptr<FenceAttempt> start_check(const config::SshFencer& method, const CheckJob& job) {
+std::unique_ptr<FenceAttempt> check_by_ssh(const config::FenceMethod& settings, const CheckJob& job) {
+  const auto& method = settings.as<SshFencer>();
   const std::string& host = method.host.empty() ? job.run.target.address.host : method.host;
   if (!is_plain_host(host)) return settle_check(job, Readiness::failing, kUnfitHost);
   const auto report = [host, done = job.done](const ProcessResult& result) {
@@ -104,6 +109,49 @@ std::unique_ptr<FenceAttempt> start_check(const config::SshFencer& method, const
   // A service's own shell is often nologin.
   const ProcessOptions options{.environment = {{"SHELL", "/bin/sh"}}, .timeout = job.timeout};
   return std::make_unique<SingleStep<Process>>(job.loop, login, options, report);
+}
+
+config::FenceMethod read_ssh_method(const config::Layers& keys) {
+  keys["command"].require("write the command that stops the service on that host");
+  SshFencer ssh{.script = keys["command"].text().value_or(""),
+                .host = config::read_host(keys["host"]).value_or(""),
+                .user = config::read_one_line(keys["user"]),
+                .identity_file = config::read_existing_file(keys["identity_file"]),
+                .known_hosts_file = config::read_existing_file(keys["known_hosts_file"])};
+  ssh.port = config::read_port(keys["port"]).value_or(ssh.port);
+  if (ssh.host.starts_with('-')) keys["host"].refuse("starts with -", "write a host name or an IP address");
+  if (!ssh.user.empty() && (ssh.user.starts_with('-') || !config::is_identifier(ssh.user, "-_.@"))) {
+    keys["user"].refuse("is not the name of a user",
+                        "use letters, digits, _, -, @ and dots, with no - first");
+  }
+  return ssh;
+}
+
+config::Fencer read_ssh_fencer(const config::Field& item, Duration timeout) {
+  const config::Field ssh = item["ssh"];
+  config::require_program(ssh, "ssh");
+  if (ssh["host"])
+    ssh["nodes"].require("list the nodes that this host can fence, or remove host to reach each node's own");
+  return config::read_section_by_node(item, "ssh", read_ssh_method, timeout);
+}
+
+std::string describe_ssh_method(const config::FenceMethod& method) {
+  const auto& ssh = method.as<SshFencer>();
+  return fmt::format("ssh to {}, port {}", ssh.host.empty() ? "the node's own host" : ssh.host, ssh.port);
+}
+
+}  // namespace
+
+FencerDescriptor ssh_fencer_descriptor() {
+  return {
+      .section = {.kind = SshFencer::kKind,
+                  .keys = {"fencing[].ssh", "fencing[].ssh.command", "fencing[].ssh.host",
+                           "fencing[].ssh.port", "fencing[].ssh.user", "fencing[].ssh.identity_file",
+                           "fencing[].ssh.known_hosts_file", "fencing[].ssh.timeout", "fencing[].ssh.nodes"},
+                  .read = read_ssh_fencer,
+                  .describe = describe_ssh_method},
+      .fence = fence_by_ssh,
+      .check = check_by_ssh};
 }
 
 }  // namespace tanist::controller

@@ -95,8 +95,7 @@ void GuardSupervisor::on_reload(const GuardSettings& settings) {
   service.hooks = settings.service.hooks;
   service.handover_timeout = settings.service.handover_timeout;
   service.max_saved_bytes = settings.service.max_saved_bytes;
-  if (service.preset && settings.service.preset)
-    config::take_logins(*service.preset, *settings.service.preset);
+  if (service.preset && settings.service.preset) service.preset->take_logins(*settings.service.preset);
   settings_.look_interval = settings.look_interval;
   tell(settings_);
 }

@@ -1,2 +1,2 @@
 tanist_library(guard_process
-  USES tanist_config tanist_guard_logic tanist_model tanist_services tanist_support)
+  USES tanist_config tanist_guard_logic tanist_model tanist_presets tanist_services tanist_support)

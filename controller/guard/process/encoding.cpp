@@ -5,6 +5,7 @@
 #include <tuple>
 #include <type_traits>
 
+#include "controller/presets/registry.h"
 #include "support/bytes.h"
 
 namespace tanist::controller {
@@ -22,7 +23,6 @@ namespace {
 TANIST_GUARD_FIELDS(Endpoint, host, port)
 TANIST_GUARD_FIELDS(Command, argv, directory)
 TANIST_GUARD_FIELDS(config::Hooks, timeout, promote, demote, kill, follow, role, position, notify)
-TANIST_GUARD_FIELDS(config::Redis, address, unix_socket, user, password)
 TANIST_GUARD_FIELDS(config::Watchdog, mode, device)
 TANIST_GUARD_FIELDS(config::VirtualIp, address, prefix, interface)
 TANIST_GUARD_FIELDS(GuardSettings, service, state_dir, look_interval, log_level, watchdog, virtual_ip,
@@ -56,23 +56,13 @@ TANIST_GUARD_FIELDS(Daemons, groups)
 TANIST_GUARD_FIELDS(Handoff, process, promotion_in_doubt)
 #undef TANIST_GUARD_FIELDS
 
-// These two have fields that no demotion needs, and that are not stored. They come second.
+// The fields that no demotion needs are not stored. They come second.
 template <typename T>
   requires std::same_as<std::remove_const_t<T>, ServiceSettings>
 auto split_fields_of(T& value) {
   auto& [cluster, node, hooks, preset, handover_timeout, address, state_dir, max_saved_bytes] = value;
   return std::pair(std::tie(cluster, node, hooks, preset, handover_timeout, address, state_dir),
                    std::tie(max_saved_bytes));
-}
-
-template <typename T>
-  requires std::same_as<std::remove_const_t<T>, config::Postgresql>
-auto split_fields_of(T& value) {
-  auto& [data_dir, bin_dir, config_file, port, user, password, synchronous, reclone, replication_user,
-         replication_password, sslmode, ca_file, clone_command, clone_from_standby] = value;
-  return std::pair(
-      std::tie(data_dir, bin_dir, config_file, port, user, password, synchronous, reclone),
-      std::tie(replication_user, replication_password, sslmode, ca_file, clone_command, clone_from_standby));
 }
 
 template <typename T, typename Visit>
@@ -87,6 +77,13 @@ void each_field(T& value, bool stored, Visit visit) {
   }
 }
 
+template <typename Visit>
+void each_setting(config::Preset& preset, bool stored, Visit visit) {
+  auto [settings, unstored] = find_preset(preset.kind())->settings_of(preset);
+  if (!stored) settings.insert(settings.end(), unstored.begin(), unstored.end());
+  for (const SettingRefs::Ref& setting : settings) std::visit([&](auto* value) { visit(*value); }, setting);
+}
+
 template <typename T>
 concept WireNumber = std::is_integral_v<T> || std::is_enum_v<T>;
 
@@ -97,6 +94,11 @@ struct MessageWriter {
   void put(const std::string& value) { out.buffer(value); }
   void put(GuardPing /*empty*/) {}
   void put(KillHeard /*empty*/) {}
+
+  void put(config::Preset preset) {
+    put(find_preset(preset.kind()) - presets().data());
+    each_setting(preset, stored, [this](const auto& setting) { this->put(setting); });
+  }
 
   template <typename T>
   void put(const std::optional<T>& value) {
@@ -136,6 +138,14 @@ struct MessageReader {
   void get(std::string& value) { value = in.buffer(); }
   void get(GuardPing& /*empty*/) {}
   void get(KillHeard& /*empty*/) {}
+
+  void get(std::optional<config::Preset>& preset) {
+    if (in.i64() == 0) return;
+    const auto index = static_cast<std::size_t>(in.i64());
+    if (index >= presets().size()) return in.fail();
+    preset = presets()[index].defaults;
+    each_setting(*preset, stored, [this](auto& setting) { this->get(setting); });
+  }
 
   template <typename T>
   void get(std::optional<T>& value) {

@@ -5,16 +5,18 @@
 #include <fstream>
 #include <mutex>
 #include <sstream>
-#include <thread>
 #include <utility>
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "controller/guard/process/saved_settings.h"
 #include "controller/services/local_server.h"
+#include "support/background.h"
 #include "support/log.h"
+#include "support/replace_file.h"
 #include "support/spawn.h"
 
 namespace tanist::controller {
@@ -66,20 +68,19 @@ std::optional<GuardMarker> read_marker(const std::filesystem::path& path) {
 }
 
 void write_marker(const std::filesystem::path& path, const std::optional<GuardMarker>& armed_for) {
-  bool written = false;
-  if (armed_for) {
-    // A guard that dies here leaves the old marker whole. Even an empty draft is better than no marker.
-    const std::string draft = path.string() + ".new";
-    std::ofstream file(draft);
-    file << kMarkerVersion << ' ' << static_cast<std::int64_t>(armed_for->epoch) << ' '
-         << to_millis(armed_for->grace) << ' ' << armed_for->process << '\n'
-         << boot_id() << '\n';
-    written = file.flush().good();
-    written &= ::rename(draft.c_str(), path.c_str()) == 0;
-  } else {
-    written = ::unlink(path.c_str()) == 0 || errno == ENOENT;
+  if (!armed_for) {
+    if (::unlink(path.c_str()) != 0 && errno != ENOENT) complain_of(path);
+    return;
   }
-  if (!written) complain_of(path);
+  const std::string text =
+      fmt::format("{} {} {} {}\n{}\n", kMarkerVersion, static_cast<std::int64_t>(armed_for->epoch),
+                  to_millis(armed_for->grace), armed_for->process, boot_id());
+  try {
+    replace_file(path, text, {.mode = 0644, .durable = false});
+  } catch (const std::system_error& error) {
+    log::error("Cannot update {}: {}.", path.string(), error.code().message());
+    ::mknod(path.c_str(), 0600, 0);  // A full disk may still take an empty marker, which also means armed.
+  }
 }
 
 // One to a line. A line that cannot be read is passed over.
@@ -159,7 +160,8 @@ struct GuardFiles::Worker {
 
 GuardFiles::GuardFiles(const std::string& state_dir, OnLocked on_locked)
     : worker_(std::make_shared<Worker>()) {
-  std::thread(&Worker::run, worker_, state_dir, std::move(on_locked)).detach();
+  run_in_background(
+      [worker = worker_, state_dir, locked = std::move(on_locked)] { worker->run(state_dir, locked); });
 }
 
 GuardFiles::~GuardFiles() {

@@ -14,6 +14,7 @@
 #include "controller/guard/process/channel.h"
 #include "controller/guard/process/encoding.h"
 #include "support/alarm.h"
+#include "support/background.h"
 #include "support/log.h"
 #include "support/mailbox.h"
 #include "support/spawn.h"
@@ -98,7 +99,7 @@ class GuardLink::Driver : public std::enable_shared_from_this<Driver> {
       reap_later(guard->pid);
     };
     try {
-      std::thread(sweep).detach();
+      run_in_background(sweep);
     } catch (const std::system_error&) {
       sweep();  // A promote hook must not outlive its guard, even on a host that is out of threads.
     }

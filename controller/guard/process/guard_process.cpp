@@ -18,6 +18,7 @@
 #include "controller/guard/process/encoding.h"
 #include "controller/guard/process/guard_files.h"
 #include "controller/guard/process/watchdog_device.h"
+#include "controller/presets/registry.h"
 #include "controller/services/virtual_ip/virtual_ip.h"
 #include "support/overloaded.h"
 #include "support/timer.h"

@@ -9,6 +9,7 @@
 
 #include "controller/guard/process/encoding.h"
 #include "support/log.h"
+#include "support/replace_file.h"
 #include "support/spawn.h"
 
 namespace tanist::controller {
@@ -22,15 +23,14 @@ constexpr off_t kLargestSavedSettings = 16 << 20;
 
 void save_in(const std::string& directory, const std::string& bytes) {
   const std::string path = directory + kSavedSettingsName;
-  const std::string draft = path + ".new";
-  ::unlink(draft.c_str());
-  const UniqueFd file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (file && ::write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes) &&
-      ::rename(draft.c_str(), path.c_str()) == 0) {
-    return;
+  ::unlink(
+      (path + ".new").c_str());  // A draft that was left here may be open to others, and these hold secrets.
+  try {
+    replace_file(path, bytes, {.durable = false});
+  } catch (const std::system_error& error) {
+    log::error("Cannot update {}: {}.", path, error.code().message());
+    ::unlink(path.c_str());  // The config file is a better guide than older settings.
   }
-  log::error("Cannot update {}: {}.", path, std::generic_category().message(errno));
-  ::unlink(path.c_str());  // The config file is a better guide than older settings.
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
+#include "controller/model/environment.h"
 #include "controller/presets/postgresql/activity.h"
 #include "controller/presets/postgresql/layout.h"
 #include "controller/presets/postgresql/postmaster.h"
@@ -51,14 +52,11 @@ void run_clone_command(LocalDatabase& db, const Source& source, const Layout& la
   Command command = db.settings.clone_command.value();
   // Under root's sidecar, the config's folder may be closed to the data's owner.
   if (::access(command.directory.c_str(), X_OK) != 0) command.directory = "/";
-  const Invocation invocation{.name = "service.clone_command",
-                              .command = std::move(command),
-                              .environment = {{"TANIST_CLUSTER", db.cluster},
-                                              {"TANIST_NODE", db.node},
-                                              {"TANIST_DATA_DIR", db.settings.data_dir},
-                                              {"TANIST_ACTIVE_NODE", source.node},
-                                              {"TANIST_ACTIVE_HOST", source.address.host},
-                                              {"TANIST_ACTIVE_PORT", std::to_string(source.address.port)}}};
+  Invocation invocation{.name = "service.clone_command",
+                        .command = std::move(command),
+                        .environment = node_environment(db.cluster, db.node, std::nullopt)};
+  invocation.environment.emplace_back("TANIST_DATA_DIR", db.settings.data_dir);
+  add_other_node(invocation.environment, "ACTIVE", source.node, source.address);
   forget_layout(db.data);
   try {
     run(db, invocation, deadline);

@@ -53,13 +53,13 @@ std::vector<Row> rows_of(const PGresult* result) {
 
 }  // namespace
 
-Credentials local_login(const config::Postgresql& settings) { return {settings.user, settings.password}; }
+Credentials local_login(const Settings& settings) { return {settings.user, settings.password}; }
 
-Credentials remote_login(const config::Postgresql& settings) {
+Credentials remote_login(const Settings& settings) {
   return {settings.user, settings.password, settings.sslmode, settings.ca_file};
 }
 
-Credentials replication_login(const config::Postgresql& settings) {
+Credentials replication_login(const Settings& settings) {
   const bool apart = !settings.replication_user.empty();
   return {apart ? settings.replication_user : settings.user,
           apart ? settings.replication_password : settings.password, settings.sslmode, settings.ca_file,

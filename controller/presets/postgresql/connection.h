@@ -9,6 +9,7 @@
 
 #include "config/settings.h"
 #include "controller/presets/postgresql/deadline.h"
+#include "controller/presets/postgresql/settings.h"
 #include "support/endpoint.h"
 
 struct pg_conn;
@@ -35,9 +36,9 @@ struct Credentials {
 };
 
 // The superuser on this host, the superuser on another, and the user that replicates.
-Credentials local_login(const config::Postgresql& settings);
-Credentials remote_login(const config::Postgresql& settings);
-Credentials replication_login(const config::Postgresql& settings);
+Credentials local_login(const Settings& settings);
+Credentials remote_login(const Settings& settings);
+Credentials replication_login(const Settings& settings);
 
 // A live server has turned a login away: for its password, by pg_hba.conf, or for want of a free slot.
 struct LoginRefused : Failure {
@@ -67,7 +68,7 @@ class Connection {
   // Only begins the login.
   Connection(const Credentials& credentials, const Endpoint& server);
 
-  // If deadline runs out, the login is still under way, and this may be called again.
+  // If the deadline passes, the login is still under way, and this may be called again.
   void log_in(const Deadline& deadline);
   [[nodiscard]] bool logging_in() const;
   // Whether the other end has taken the connection.
@@ -76,7 +77,7 @@ class Connection {
   void prove_postmaster(const Deadline& deadline) const;
 
   std::vector<Row> query(const Deadline& deadline, const std::string& statement, const Row& arguments = {});
-  // Its two halves. If deadline runs out, receive() may be called again.
+  // Its two halves. If the deadline passes, receive() may be called again.
   void send(const std::string& statement, const Row& arguments = {});
   std::vector<Row> receive(const Deadline& deadline);
   [[nodiscard]] bool in_statement() const;

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "controller/presets/postgresql/deadline.h"
+#include "support/replace_file.h"
 #include "support/spawn.h"
 
 namespace tanist::controller::postgresql {
@@ -63,13 +64,11 @@ void DataDirectory::write(std::string_view name, std::string_view text, Sync syn
   const bool shared =
       (status(path).permissions() & std::filesystem::perms::group_exec) != std::filesystem::perms::none;
   const mode_t mode = shared && file.extension() == ".conf" ? 0640 : 0600;
-  const UniqueFd output(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
-  errno = output ? ENOSPC : errno;  // For a write that falls short.
-  require_of(file, "written",
-             output && ::write(output.get(), text.data(), text.size()) == std::ssize(text) &&
-                 (sync == Sync::no || ::fsync(output.get()) == 0) &&
-                 ::rename(draft.c_str(), file.c_str()) == 0);
-  if (sync == Sync::yes) DataDirectory(file.parent_path()).sync();
+  try {
+    replace_file(file, text, {.mode = mode, .durable = sync == Sync::yes, .draft = draft});
+  } catch (const std::system_error& error) {
+    throw Failure(fmt::format("{} cannot be written: {}", file.native(), error.code().message()));
+  }
 }
 
 void DataDirectory::touch(std::string_view name) const {
@@ -120,7 +119,7 @@ std::string DataDirectory::setting(const std::string& name) const {
   return absl::StrReplaceAll(value, {{"''", "'"}, {"\\\\", "\\"}});
 }
 
-bool DataDirectory::configure(const Settings& settings) const {
+bool DataDirectory::configure(const Parameters& settings) const {
   std::map<std::string, std::string> missing;
   for (const auto& [name, value] : settings) {
     if (!value) continue;

@@ -59,8 +59,8 @@ class DataDirectory {
   // These two work on postgresql.auto.conf, which outranks postgresql.conf wherever that lies.
   [[nodiscard]] std::string setting(const std::string& name) const;
   // One with no value is removed. False if nothing had to change.
-  using Settings = std::map<std::string, std::optional<std::string>>;
-  bool configure(const Settings& settings) const;
+  using Parameters = std::map<std::string, std::optional<std::string>>;
+  bool configure(const Parameters& settings) const;
 
   const std::filesystem::path path;
 };

@@ -14,7 +14,7 @@
 namespace tanist::controller::postgresql {
 namespace {
 
-config::Postgresql without_credentials(config::Postgresql server) {
+Settings without_credentials(Settings server) {
   server.user.clear();
   server.password.clear();
   server.replication_user.clear();
@@ -77,7 +77,7 @@ void Journal::note(Stage stage) const {
 }
 
 LocalDatabase::LocalDatabase(const ServiceSettings& service)
-    : settings(without_credentials(std::get<config::Postgresql>(*service.preset))),
+    : settings(without_credentials(service.preset->as<Settings>())),
       state_dir(service.state_dir),
       cluster(service.cluster),
       node(service.node),
@@ -92,12 +92,12 @@ LocalDatabase::LocalDatabase(const ServiceSettings& service)
 void LocalDatabase::reload(const ServiceSettings& service) {
   const std::scoped_lock lock(mutex_);
   max_saved_bytes_ = service.max_saved_bytes;
-  if (service.preset) config::take_logins(logins_, *service.preset);
+  if (service.preset) logins_.take_logins(*service.preset);
 }
 
-config::Postgresql LocalDatabase::logins() const {
+Settings LocalDatabase::logins() const {
   const std::scoped_lock lock(mutex_);
-  return std::get<config::Postgresql>(logins_);
+  return logins_.as<Settings>();
 }
 
 std::int64_t LocalDatabase::max_saved_bytes() const {

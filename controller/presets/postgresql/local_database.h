@@ -10,6 +10,7 @@
 #include "controller/presets/postgresql/connection.h"
 #include "controller/presets/postgresql/data_directory.h"
 #include "controller/presets/postgresql/deadline.h"
+#include "controller/presets/postgresql/settings.h"
 #include "controller/presets/postgresql/worker.h"
 #include "controller/services/service.h"
 #include "support/spawn.h"
@@ -52,7 +53,7 @@ class LocalDatabase {
 
   void reload(const ServiceSettings& service);
   // `settings`, with the users and passwords as last loaded.
-  [[nodiscard]] config::Postgresql logins() const;
+  [[nodiscard]] Settings logins() const;
   [[nodiscard]] bool has_data() const {
     return data.has("PG_VERSION") && journal.stage() != Journal::Stage::cloning;
   }
@@ -71,7 +72,7 @@ class LocalDatabase {
   [[nodiscard]] std::optional<SavedData> saved() const;
   void set_saved(SavedData saved);
 
-  const config::Postgresql settings;  // Less the users and the passwords, which a reload may change.
+  const Settings settings;  // Less the users and the passwords, which a reload may change.
   const std::string state_dir;
   const std::string cluster;
   const std::string node;

@@ -20,7 +20,7 @@ constexpr Duration kReviewInterval = 3s;
 // A standby that takes longer to open may be waiting for a primary that will never come.
 constexpr Duration kOpeningTime = 2s;
 
-std::string fingerprint_of(const config::Postgresql& settings) {
+std::string fingerprint_of(const Settings& settings) {
   const std::filesystem::path directory = (std::filesystem::path(settings.data_dir) / "").lexically_normal();
   return fmt::format("port {}, data directory {}", settings.port, directory.parent_path().native());
 }

@@ -14,7 +14,7 @@ namespace {
 // The probe's part on the worker.
 class Visitor {
  public:
-  explicit Visitor(const config::Postgresql& settings)
+  explicit Visitor(const Settings& settings)
       : data_(settings.data_dir), credentials_(local_login(settings)) {}
 
   // With `login_time`, it waits only so long before it tells busy from dead.
@@ -23,7 +23,7 @@ class Visitor {
     try {
       const std::optional<Postmaster> postmaster = find_postmaster(data_);
       if (!postmaster) return {Outcome::not_responding, "it is not running"};
-      if (!postmaster->ready()) return {Outcome::failed, "it takes no clients yet, or any more"};
+      if (!postmaster->ready()) return {Outcome::failed, "it takes no connections while it starts or stops"};
       if (log_in(*postmaster, login_time ? deadline.at_most(*login_time) : deadline)) return {};
       login_.waiting()->prove_postmaster(deadline);
       return {Outcome::busy, "it accepts connections, but a login waits, as it does for a lock"};
@@ -56,7 +56,7 @@ class Visitor {
 
 class LoginProbe final : public healthcheck::Probe {
  public:
-  LoginProbe(asio::io_context& io, const config::Postgresql& settings)
+  LoginProbe(asio::io_context& io, const Settings& settings)
       : data_dir_(settings.data_dir),
         visitor_(std::make_shared<Visitor>(settings)),
         mailbox_(io),
@@ -97,7 +97,7 @@ class LoginProbe final : public healthcheck::Probe {
 
 }  // namespace
 
-std::shared_ptr<healthcheck::Probe> make_probe(asio::io_context& io, const config::Postgresql& settings) {
+std::shared_ptr<healthcheck::Probe> make_probe(asio::io_context& io, const Settings& settings) {
   return std::make_shared<LoginProbe>(io, settings);
 }
 

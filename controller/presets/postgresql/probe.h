@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "config/settings.h"
+#include "controller/presets/postgresql/settings.h"
 #include "healthcheck/probe.h"
 #include "support/asio_fwd.h"
 
@@ -12,6 +13,6 @@ namespace tanist::controller::postgresql {
 //
 // A login that outlasts a run goes on into the next, so that logins do not pile up behind a lock. From then
 // on the server is busy, and not dead, for as long as its postmaster accepts and forks.
-std::shared_ptr<healthcheck::Probe> make_probe(asio::io_context& io, const config::Postgresql& settings);
+std::shared_ptr<healthcheck::Probe> make_probe(asio::io_context& io, const Settings& settings);
 
 }  // namespace tanist::controller::postgresql

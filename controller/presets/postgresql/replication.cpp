@@ -27,7 +27,7 @@ std::string prepare_login(const LocalDatabase& db, const Endpoint& upstream) {
 }  // namespace
 
 void point_at(const LocalDatabase& db, const std::optional<Endpoint>& upstream) {
-  DataDirectory::Settings settings{{"primary_conninfo", ""}};
+  DataDirectory::Parameters settings{{"primary_conninfo", ""}};
   if (upstream) {
     if (db.data.read(kStandbySignal) != "") db.data.write(kStandbySignal, "");
     settings = standby_names_until_promotion(db);

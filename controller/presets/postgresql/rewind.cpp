@@ -35,7 +35,8 @@ void run_pg_rewind(LocalDatabase& db, Source& source, Activity& activity, const 
     run(db, rewinding, deadline);
   } catch (const ProgramFailure& failure) {
     if (!wrote) db.journal.note(Journal::Stage::prepared);
-    source.connection.query(deadline, "SELECT");  // With the source gone, the fault may be its own.
+    source.connection.query(
+        deadline, "SELECT");  // If the source has gone, that may be the cause, and our data may be sound.
     throw BeyondRepair(failure.what());
   }
   if (!wrote) throw BeyondRepair("pg_rewind cannot tell its timeline from the active's");

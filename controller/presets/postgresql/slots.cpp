@@ -87,7 +87,7 @@ void arrange_failover_slots(const LocalDatabase& db, Connection& server, const R
   for (const WalRetention& retention : replication.retentions) {
     if (wanted && replication.active && retention.successor) successors.push_back(retention.node);
   }
-  DataDirectory::Settings settings;
+  DataDirectory::Parameters settings;
   const bool ours = db.data.setting(kHoldConsumersFor).starts_with(kSlotPrefix) ||
                     server.value(deadline, "SELECT current_setting($1)", {kHoldConsumersFor}).empty();
   if (ours)

@@ -35,7 +35,7 @@ void make_standby(const LocalDatabase& db) {
   if (!data.has(kStandbySignal)) data.write(kStandbySignal, has_our_slots(data) ? "" : kWasPrimary);
   const Control::State state = data.control().state;
   // The checkpointer takes a moment to tell sessions that there are synchronous standbys at all.
-  DataDirectory::Settings settings = standby_names_until_promotion(db);
+  DataDirectory::Parameters settings = standby_names_until_promotion(db);
   const bool ran_as_primary = state == Control::State::shut_down || state == Control::State::in_production;
   // Its upstream dates from before its promotion.
   if (ran_as_primary && !data.has("backup_label")) settings["primary_conninfo"] = "";

@@ -70,16 +70,16 @@ bool are_our_standby_names(const std::string& value) {
   return value.ends_with(std::string(kSlotPrefix) + ")");
 }
 
-DataDirectory::Settings standby_names_for(const LocalDatabase& db, const std::optional<Nodes>& nodes) {
+DataDirectory::Parameters standby_names_for(const LocalDatabase& db, const std::optional<Nodes>& nodes) {
   const std::string written = db.data.setting(kStandbyNames);
   const bool ours = are_our_standby_names(written);
   if (!nodes)
-    return ours ? DataDirectory::Settings{{kStandbyNames, std::nullopt}} : DataDirectory::Settings{};
+    return ours ? DataDirectory::Parameters{{kStandbyNames, std::nullopt}} : DataDirectory::Parameters{};
   if (!ours && !written.empty() && db.settings.synchronous != config::Synchronous::always) return {};
   return {{kStandbyNames, standby_names(*nodes)}};
 }
 
-DataDirectory::Settings standby_names_until_promotion(const LocalDatabase& db) {
+DataDirectory::Parameters standby_names_until_promotion(const LocalDatabase& db) {
   const config::Synchronous mode = db.settings.synchronous;
   const bool waits = mode == config::Synchronous::always ||
                      (mode == config::Synchronous::unless_alone && !db.own_standby_names);
@@ -102,7 +102,7 @@ void SynchronousCommit::arrange(Connection& primary, const ReplicationConfig& re
       db_.settings.synchronous == config::Synchronous::unless_alone && !replication.covered;
   if (nodes && before.empty() && may_stay_alone) await_standby(primary, *nodes, deadline);
 
-  const DataDirectory::Settings names = standby_names_for(db_, nodes);
+  const DataDirectory::Parameters names = standby_names_for(db_, nodes);
   if (nodes && names.empty()) throw Failure("synchronous_standby_names has been set by hand");
   const bool stale = nodes ? before != standby_names(*nodes) : are_our_standby_names(before);
   if (db_.data.configure(names) || stale) reload_settings(db_.data);
@@ -140,7 +140,7 @@ void SynchronousCommit::arrange_for_promotion(const ReplicationConfig& replicati
   checkpoint_.reset();
   checkpointer_knows_ = false;
   const std::string before = db_.data.setting(kStandbyNames);
-  const DataDirectory::Settings names = standby_names_for(db_, replication.synchronous);
+  const DataDirectory::Parameters names = standby_names_for(db_, replication.synchronous);
   if (db_.data.configure(names)) reload_settings(db_.data);
   // As a rule nobody was named, so a process that has yet to read the change can only make a commit wait.
   if (!replication.synchronous || names.empty() || before == standby_names({}) || !find_postmaster(db_.data))

@@ -16,10 +16,10 @@ inline constexpr const char* kStandbyNames = "synchronous_standby_names";
 // Whether that value is one that we wrote, and not the user's own.
 bool are_our_standby_names(const std::string& value);
 // With no list, it only removes one of ours.
-DataDirectory::Settings standby_names_for(const LocalDatabase& db,
-                                          const std::optional<std::vector<std::string>>& nodes);
+DataDirectory::Parameters standby_names_for(const LocalDatabase& db,
+                                            const std::optional<std::vector<std::string>>& nodes);
 // A standby names nobody, so that from the instant of its promotion no commit is acknowledged unasked.
-DataDirectory::Settings standby_names_until_promotion(const LocalDatabase& db);
+DataDirectory::Parameters standby_names_until_promotion(const LocalDatabase& db);
 
 // Makes a running server's commits wait for the standbys that the cluster has on record, or for none.
 class SynchronousCommit {

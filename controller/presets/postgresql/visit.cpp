@@ -7,7 +7,7 @@
 namespace tanist::controller::postgresql {
 namespace {
 
-Sighting log_in_twice(const config::Postgresql& settings, const Endpoint& address, KeptLogins& logins,
+Sighting log_in_twice(const Settings& settings, const Endpoint& address, KeptLogins& logins,
                       const Deadline& deadline) {
   const std::unique_lock lock(logins.mutex, std::try_to_lock);
   if (!lock) return {.reach = Reach::anonymous, .detail = "an earlier call is still under way"};
@@ -34,7 +34,7 @@ Sighting log_in_twice(const config::Postgresql& settings, const Endpoint& addres
 
 }  // namespace
 
-Visit::Visit(asio::io_context& io, const config::Postgresql& settings, const CallService& request,
+Visit::Visit(asio::io_context& io, const Settings& settings, const CallService& request,
              std::shared_ptr<KeptLogins> logins, const std::function<void(Sighting)>& done)
     : deadline_(Deadline().at_most(request.timeout * 3 / 4)),
       mailbox_(io),

@@ -7,6 +7,7 @@
 #include "config/settings.h"
 #include "controller/model/service_calls.h"
 #include "controller/presets/postgresql/connection.h"
+#include "controller/presets/postgresql/settings.h"
 #include "controller/presets/postgresql/worker.h"
 #include "support/alarm.h"
 #include "support/mailbox.h"
@@ -23,7 +24,7 @@ struct KeptLogins {
 // `done` is called once, from the loop, and must destroy it.
 class Visit {
  public:
-  Visit(asio::io_context& io, const config::Postgresql& settings, const CallService& request,
+  Visit(asio::io_context& io, const Settings& settings, const CallService& request,
         std::shared_ptr<KeptLogins> logins, const std::function<void(Sighting)>& done);
   ~Visit() { deadline_.cancel(); }
   Visit(const Visit&) = delete;

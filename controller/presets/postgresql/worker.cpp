@@ -4,7 +4,6 @@
 #include <condition_variable>
 #include <filesystem>
 #include <mutex>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -13,6 +12,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "support/background.h"
 
 namespace tanist::controller::postgresql {
 namespace {
@@ -71,7 +72,7 @@ struct Worker::Queue {
 };
 
 Worker::Worker(std::string data_dir) : queue_(std::make_shared<Queue>()) {
-  std::thread([queue = queue_, data_dir = std::move(data_dir)] { queue->serve(data_dir); }).detach();
+  run_in_background([queue = queue_, data_dir = std::move(data_dir)] { queue->serve(data_dir); });
 }
 
 Worker::~Worker() {

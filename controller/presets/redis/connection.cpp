@@ -78,7 +78,7 @@ class Connection::Session : public std::enable_shared_from_this<Session> {
     flush();
   }
 
-  void log_in_again(const config::Redis& login) {
+  void log_in_again(const Settings& login) {
     const Words auth = auth_command(login);
     if (auth.empty()) return;
     call(auth, [weak = weak_from_this(), login](const Reply& reply) {
@@ -223,7 +223,7 @@ class Connection::Session : public std::enable_shared_from_this<Session> {
   }
 
   asio::io_context& io_;
-  config::Redis login_;
+  Settings login_;
   std::function<void()> on_lost_;
   std::shared_ptr<bool> alive_;
   asio::generic::stream_protocol::socket socket_;
@@ -248,7 +248,7 @@ class Connection::Session : public std::enable_shared_from_this<Session> {
   std::unique_ptr<redisReader, decltype(&redisReaderFree)> reader_{redisReaderCreate(), redisReaderFree};
 };
 
-Words auth_command(const config::Redis& login) {
+Words auth_command(const Settings& login) {
   if (!login.user.empty()) return {"AUTH", login.user, login.password};
   return login.password.empty() ? Words{} : Words{"AUTH", login.password};
 }
@@ -267,11 +267,11 @@ std::string format_command(const Words& words) {
   return {bytes, static_cast<std::size_t>(size)};
 }
 
-std::string location_of(const config::Redis& login) {
+std::string location_of(const Settings& login) {
   return login.unix_socket.empty() ? to_text(login.address) : login.unix_socket;
 }
 
-Connection::Connection(asio::io_context& io, config::Redis login, std::function<void()> on_lost)
+Connection::Connection(asio::io_context& io, Settings login, std::function<void()> on_lost)
     : io_(io), login_(std::move(login)), on_lost_(std::move(on_lost)) {}
 
 Connection::~Connection() {

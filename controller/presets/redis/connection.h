@@ -6,14 +6,15 @@
 
 #include "config/settings.h"
 #include "controller/presets/redis/reply.h"
+#include "controller/presets/redis/settings.h"
 #include "support/asio_fwd.h"
 
 namespace tanist::controller::redis {
 
 // Its socket's path, or its host and port.
-std::string location_of(const config::Redis& login);
+std::string location_of(const Settings& login);
 // Empty when there is nothing to log in with.
-Words auth_command(const config::Redis& login);
+Words auth_command(const Settings& login);
 // As it goes over the wire.
 std::string format_command(const Words& words);
 
@@ -22,7 +23,7 @@ std::string format_command(const Words& words);
 class Connection {
  public:
   // `on_lost` is called when the other side ends a connection on which it had served a command.
-  Connection(asio::io_context& io, config::Redis login, std::function<void()> on_lost);
+  Connection(asio::io_context& io, Settings login, std::function<void()> on_lost);
   ~Connection();
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -36,7 +37,7 @@ class Connection {
   void change_login(const std::string& user, const std::string& password);
 
   [[nodiscard]] std::string name() const { return "Redis at " + location_of(login_); }
-  [[nodiscard]] const config::Redis& login() const { return login_; }
+  [[nodiscard]] const Settings& login() const { return login_; }
   // Whom the next command runs as.
   [[nodiscard]] std::string user() const;
   // Whether the other side accepted the latest connection, whatever came of it.
@@ -49,7 +50,7 @@ class Connection {
   class Session;
 
   asio::io_context& io_;
-  config::Redis login_;
+  Settings login_;
   std::function<void()> on_lost_;
   std::shared_ptr<Session> session_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>(true);

@@ -40,7 +40,7 @@ std::string_view view_of(const redisReply& reply) { return {reply.str, reply.len
 // Throws DumpStopped for every failure.
 class BlockingClient {
  public:
-  explicit BlockingClient(const config::Redis& login)
+  explicit BlockingClient(const Settings& login)
       : context_(login.unix_socket.empty()
                      ? redisConnectWithTimeout(login.address.host.c_str(), login.address.port, kDumpTimeout)
                      : redisConnectUnixWithTimeout(login.unix_socket.c_str(), kDumpTimeout),
@@ -103,7 +103,7 @@ class RecentKeys {
 
 class Dump {
  public:
-  Dump(const config::Redis& login, SavedCopy& copy, const std::atomic<bool>& cancelled)
+  Dump(const Settings& login, SavedCopy& copy, const std::atomic<bool>& cancelled)
       : client_(login), copy_(copy), cancelled_(cancelled), file_(copy) {}
 
   void run() {
@@ -190,7 +190,7 @@ class Dump {
 
 }  // namespace
 
-void dump_dataset(const config::Redis& login, SavedCopy& copy, const std::atomic<bool>& cancelled) {
+void dump_dataset(const Settings& login, SavedCopy& copy, const std::atomic<bool>& cancelled) {
   try {
     if (copy.ok()) Dump(login, copy, cancelled).run();
   } catch (const DumpStopped& stop) {

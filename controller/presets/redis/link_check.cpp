@@ -38,7 +38,7 @@ void LinkCheck::read_login() {
   begin(replica_);
   job_->ask({"CONFIG", "GET", "master*"}, [this](const Reply& master) {
     if (!master.ok() && master.refusal != Refusal::forbidden) return conclude(cause_);
-    config::Redis login{.address = *upstream_, .password = master.field("masterauth")};
+    Settings login{.address = *upstream_, .password = master.field("masterauth")};
     // Without a password, the replica does not log in at all.
     if (!login.password.empty()) login.user = master.field("masteruser");
     if (!master.ok()) return greet(login, false);
@@ -49,7 +49,7 @@ void LinkCheck::read_login() {
 }
 
 // PSYNC has no harmless form, so the right to it is not tried.
-void LinkCheck::greet(const config::Redis& login, bool login_known) {
+void LinkCheck::greet(const Settings& login, bool login_known) {
   to_upstream_ = std::make_unique<Connection>(io_, login, nullptr);
   begin(*to_upstream_);
   job_->ask({"PING"}, [this, login_known](const Reply& pong) {

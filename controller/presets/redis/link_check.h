@@ -6,6 +6,7 @@
 
 #include "controller/presets/redis/info.h"
 #include "controller/presets/redis/job.h"
+#include "controller/presets/redis/settings.h"
 
 namespace tanist::controller::redis {
 
@@ -20,7 +21,7 @@ class LinkCheck {
 
  private:
   void read_login();
-  void greet(const config::Redis& login, bool login_known);
+  void greet(const Settings& login, bool login_known);
   void judge(const Reply& reply, bool login_known);
   void begin(Connection& connection);
   void conclude(std::string cause);

@@ -23,7 +23,7 @@ class RedisPreset final : public Preset {
       : io_(io),
         settings_(settings),
         events_(events),
-        connection_(io, std::get<config::Redis>(*settings.preset), events.on_change),
+        connection_(io, settings.preset->as<Settings>(), events.on_change),
         rights_(connection_),
         process_(io, [this] { on_exit(); }),
         observer_(io, connection_, rights_, process_),
@@ -105,8 +105,10 @@ class RedisPreset final : public Preset {
     settings_.hooks = settings.hooks;
     settings_.handover_timeout = settings.handover_timeout;
     settings_.max_saved_bytes = settings.max_saved_bytes;
-    if (const auto* login = settings.preset ? std::get_if<config::Redis>(&*settings.preset) : nullptr)
-      connection_.change_login(login->user, login->password);
+    if (settings.preset && settings.preset->kind() == Settings::kKind) {
+      const auto& login = settings.preset->as<Settings>();
+      connection_.change_login(login.user, login.password);
+    }
     observer_.configure(settings.hooks);
   }
 

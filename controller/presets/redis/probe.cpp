@@ -19,7 +19,7 @@ healthcheck::ProbeResult judge_ping(const Reply& reply) {
 
 class RedisProbe final : public healthcheck::Probe {
  public:
-  RedisProbe(asio::io_context& io, config::Redis login) : io_(io), login_(std::move(login)) {}
+  RedisProbe(asio::io_context& io, Settings login) : io_(io), login_(std::move(login)) {}
 
   [[nodiscard]] std::string name() const override { return "redis " + location_of(login_); }
   void start(Done done) override {
@@ -39,13 +39,13 @@ class RedisProbe final : public healthcheck::Probe {
   }
 
   asio::io_context& io_;
-  config::Redis login_;
+  Settings login_;
   std::unique_ptr<Connection> connection_;
 };
 
 }  // namespace
 
-std::shared_ptr<healthcheck::Probe> make_probe(asio::io_context& io, const config::Redis& login) {
+std::shared_ptr<healthcheck::Probe> make_probe(asio::io_context& io, const Settings& login) {
   return std::make_shared<RedisProbe>(io, login);
 }
 

@@ -2,15 +2,15 @@
 
 #include <csignal>
 #include <system_error>
-#include <thread>
 
 #include "controller/presets/redis/dump.h"
+#include "support/background.h"
 #include "support/secrets.h"
 
 namespace tanist::controller::redis {
 namespace {
 
-SavedData save(const config::Redis& login, const std::string& state_dir, std::int64_t max_bytes,
+SavedData save(const Settings& login, const std::string& state_dir, std::int64_t max_bytes,
                const std::atomic<bool>& cancelled) {
   // hiredis would raise SIGPIPE, and every other signal is the loop's business.
   sigset_t all;
@@ -25,7 +25,7 @@ SavedData save(const config::Redis& login, const std::string& state_dir, std::in
 
 }  // namespace
 
-void Saver::begin(const config::Redis& login, const std::string& state_dir, std::int64_t max_bytes) {
+void Saver::begin(const Settings& login, const std::string& state_dir, std::int64_t max_bytes) {
   if (cancelled_) return;
   cancelled_ = std::make_shared<std::atomic<bool>>(false);
   const auto report = [this, send = mailbox_.sender()](const SavedData& result) {
@@ -36,9 +36,7 @@ void Saver::begin(const config::Redis& login, const std::string& state_dir, std:
     });
   };
   try {
-    std::thread([=, cancelled = cancelled_] {
-      report(save(login, state_dir, max_bytes, *cancelled));
-    }).detach();
+    run_in_background([=, cancelled = cancelled_] { report(save(login, state_dir, max_bytes, *cancelled)); });
   } catch (const std::system_error& error) {
     // The guard must outlive a shortage of threads.
     report({.id = to_hex(random_bytes(8)), .outcome = SavedData::Outcome::failed, .cause = error.what()});

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "controller/presets/redis/settings.h"
 #include "controller/services/service.h"
 #include "support/mailbox.h"
 
@@ -19,7 +20,7 @@ class Saver {
   Saver& operator=(const Saver&) = delete;
 
   // Does nothing until the attempt before it has ended.
-  void begin(const config::Redis& login, const std::string& state_dir, std::int64_t max_bytes);
+  void begin(const Settings& login, const std::string& state_dir, std::int64_t max_bytes);
   // The attempt soon ends, as failed unless it was all but done.
   void cancel();
   void describe(Observation& seen) const;

@@ -9,8 +9,7 @@
 
 namespace tanist::controller::redis {
 
-Visit::Visit(asio::io_context& io, config::Redis login, CallService call, Duration handover_timeout,
-             Done done)
+Visit::Visit(asio::io_context& io, Settings login, CallService call, Duration handover_timeout, Done done)
     : io_(io),
       call_(std::move(call)),
       handover_timeout_(handover_timeout),

@@ -6,6 +6,7 @@
 #include "controller/model/service_calls.h"
 #include "controller/presets/redis/info.h"
 #include "controller/presets/redis/job.h"
+#include "controller/presets/redis/settings.h"
 
 namespace tanist::controller::redis {
 
@@ -15,7 +16,7 @@ class Visit {
  public:
   using Done = std::function<void(Sighting)>;
 
-  Visit(asio::io_context& io, config::Redis login, CallService call, Duration handover_timeout, Done done);
+  Visit(asio::io_context& io, Settings login, CallService call, Duration handover_timeout, Done done);
   ~Visit();
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;

@@ -10,6 +10,7 @@
 #include <asio/post.hpp>
 #include <fmt/core.h>
 
+#include "controller/model/environment.h"
 #include "support/alarm.h"
 #include "support/dial.h"
 #include "support/log.h"
@@ -164,11 +165,8 @@ class HookService final : public Service {
   void run_hook(std::string_view name, const Command& command, Stopwatch& time, const Task& task,
                 const TaskDone& done) {
     Environment environment = variables(task.epoch);
-    if (task.kind == TaskKind::follow) {
-      environment.emplace_back("TANIST_ACTIVE_NODE", task.active_node);
-      environment.emplace_back("TANIST_ACTIVE_HOST", task.active_address.host);
-      environment.emplace_back("TANIST_ACTIVE_PORT", std::to_string(task.active_address.port));
-    }
+    if (task.kind == TaskKind::follow)
+      add_other_node(environment, "ACTIVE", task.active_node, task.active_address);
     time.start();
     task_hook_ =
         start(command, std::move(environment), [this, name, &time, task, done](const ProcessResult& ended) {
@@ -195,7 +193,7 @@ class HookService final : public Service {
     });
   }
 
-  // Hooks fail on a dead service just as on one that will not demote, but only the dead one is closed.
+  // A demote hook fails both when the service is dead and when it refuses. A closed port tells the two apart.
   void probe_port() {
     const auto go_on = [this](bool closed) {
       stop_knocking();
@@ -257,9 +255,7 @@ class HookService final : public Service {
   }
 
   [[nodiscard]] Environment variables(Epoch epoch) const {
-    return {{"TANIST_CLUSTER", settings_.cluster},
-            {"TANIST_NODE", settings_.node},
-            {"TANIST_EPOCH", std::to_string(static_cast<std::int64_t>(epoch))}};
+    return node_environment(settings_.cluster, settings_.node, epoch);
   }
 
   std::unique_ptr<Process> start(const Command& command, Environment environment, Process::Done done) {

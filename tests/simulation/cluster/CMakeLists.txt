@@ -1,7 +1,7 @@
 tanist_library(cluster_simulation
   SOURCES cluster_scenario.cpp drill.cpp lease_auditor.cpp model_calls.cpp model_fencers.cpp model_hooks.cpp
           model_pledges.cpp model_preset.cpp model_service.cpp nemesis.cpp nemesis_ensemble.cpp
-          nemesis_plots.cpp node.cpp referee.cpp simulated_client.cpp
+          nemesis_plots.cpp node.cpp record_auditor.cpp referee.cpp simulated_client.cpp
           simulated_cluster.cpp simulated_guard.cpp simulated_sidecar.cpp
   USES tanist_simulation tanist_client tanist_doctor tanist_failover tanist_guard_process
        tanist_healthcheck)

@@ -71,7 +71,6 @@ ClusterPlan random_plan(Random& random) {
 
 std::string describe_plan(const ClusterPlan& plan) {
   constexpr std::array kPlacements{"embedded", "on the nodes' hosts", "apart"};
-  constexpr std::array kFencers{" peer", " lease", " command"};
   constexpr std::array kManaged{"PostgreSQL", "PostgreSQL, always", "PostgreSQL, unless alone"};
   const ServiceKind& kind = plan.service;
   std::string text = fmt::format(
@@ -84,7 +83,7 @@ std::string describe_plan(const ClusterPlan& plan) {
       kind.role_hook ? " +role" : "", kind.position_hook ? " +position" : "", kind.kill_hook ? " +kill" : "",
       kind.durable ? " +AOF" : "", to_text(plan.settings.coordination.session_timeout),
       to_text(plan.settings.hooks.timeout), plan.priorities[0], plan.priorities[1], plan.priorities[2]);
-  for (const config::Fencer& fencer : plan.settings.fencing) text += kFencers.at(fencer.method.index());
+  for (const config::Fencer& fencer : plan.settings.fencing) text += fmt::format(" {}", fencer.method.kind());
   return text + (plan.settings.failover.failsafe ? "; failsafe" : "");
 }
 

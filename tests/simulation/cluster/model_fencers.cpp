@@ -27,7 +27,7 @@ void ModelFencers::run(const controller::RunFencer& run) {
   running_[id];
   process_->after(machine_.clock.true_span(fencer.timeout),
                   [this, id] { finish(id, FenceVerdict::failed, "the fencer timed out"); });
-  if (std::holds_alternative<config::PeerFencer>(fencer.method)) return call(id, run.target.status, victim);
+  if (fencer.method.is<config::PeerFencer>()) return call(id, run.target.status, victim);
 
   const Mischief mischief = machine_.ailments.command_fencer;
   if (mischief == Mischief::hang) return;

@@ -171,29 +171,30 @@ std::uint64_t Node::ask_for_handover(controller::HandoverRequest request) {
   if (!sidecar_running()) return 0;
   machine.record(fmt::format("(an operator asks for a failover to {}{})", request.to.value_or("any node"),
                              request.allow_data_loss ? ", allowing data loss" : ""));
-  sidecars_.back().post(controller::HandoverAsked{++requests_, std::move(request)});
+  sidecars_.back().post(controller::OperatorAsked{++requests_, std::move(request)});
   return requests_;
 }
 
 std::uint64_t Node::ask_for_pause(bool pause) {
   if (!sidecar_running()) return 0;
   machine.record(pause ? "(an operator pauses the cluster)" : "(an operator resumes the cluster)");
-  sidecars_.back().post(controller::PauseAsked{++requests_, pause, "root"});
+  sidecars_.back().post(controller::OperatorAsked{++requests_, controller::PauseRequest{pause, "root"}});
   return requests_;
 }
 
 std::uint64_t Node::ask_for_maintenance(const std::string& node, bool reinit) {
   if (!sidecar_running()) return 0;
   machine.record(fmt::format("(an operator asks for a {} of {})", reinit ? "reinit" : "restart", node));
-  sidecars_.back().post(
-      controller::MaintenanceAsked{++requests_, {.node = node, .reinit = reinit, .by = "root"}});
+  sidecars_.back().post(controller::OperatorAsked{
+      ++requests_, controller::MaintenanceRequest{.node = node, .reinit = reinit, .by = "root"}});
   return requests_;
 }
 
 std::uint64_t Node::vouch_for(const std::string& victim) {
   if (!sidecar_running()) return 0;
   machine.record(fmt::format("(an operator vouches that {} is down)", victim));
-  sidecars_.back().post(controller::VouchAsked{++requests_, victim, "root", "noon"});
+  sidecars_.back().post(
+      controller::OperatorAsked{++requests_, controller::VouchRequest{victim, "root", "noon"}});
   return requests_;
 }
 

@@ -6,6 +6,8 @@
 
 #include "controller/failover/store/paths.h"
 #include "controller/model/lease.h"
+#include "controller/presets/postgresql/settings.h"
+#include "controller/presets/redis/settings.h"
 
 namespace tanist::simulation {
 namespace {
@@ -69,8 +71,9 @@ void SimulatedCluster::place_node(const std::string& name, HostId host, config::
   settings.node.name = name;
   settings.node.address = endpoint_at(host, kServicePort);
   settings.status.listen = settings.status.advertised = endpoint_at(host, kStatusPort);
-  if (plan_.service.redis) settings.preset = config::Redis{};
-  if (plan_.service.managed) settings.preset = config::Postgresql{.synchronous = *plan_.service.managed};
+  if (plan_.service.redis) settings.preset = controller::redis::Settings{};
+  if (plan_.service.managed)
+    settings.preset = controller::postgresql::Settings{.synchronous = *plan_.service.managed};
   if (plan_.service.position_hook) settings.hooks.position.emplace();
   if (plan_.service.role_hook) settings.hooks.role.emplace();
   if (!plan_.service.has_preset()) settings.hooks.follow.emplace();

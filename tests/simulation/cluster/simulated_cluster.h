@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "controller/fencing/methods/command_fencer.h"
 #include "tests/simulation/cluster/referee.h"
 #include "tests/simulation/simulated_ensemble.h"
 
@@ -17,7 +18,7 @@ inline constexpr Duration kLease = 1s;
 
 inline config::Fencer peer_fencer() { return {config::PeerFencer{}, 2 * kLease}; }
 inline config::Fencer lease_fencer() { return {config::LeaseFencer{}}; }
-inline config::Fencer command_fencer() { return {config::CommandFencer{}, kLease / 2}; }
+inline config::Fencer command_fencer() { return {controller::CommandFencer{}, kLease / 2}; }
 
 // What every node of a simulated cluster shares, with quicker checks than the defaults.
 config::Settings common_settings();

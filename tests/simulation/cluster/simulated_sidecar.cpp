@@ -21,13 +21,15 @@ controller::Identity identity_on(const Machine& machine, int run) {
           fmt::format("{}.{}", machine.host, machine.installations), fmt::format("{}-{}", machine.host, run)};
 }
 
-// The tenure in whose name a request sets the term znode, if it does.
-std::string tenure_in(const wire::Request& request) {
-  constexpr std::string_view kKey = R"("tenure":")";
+// Empty unless the request is a lock holder's write.
+std::string cluster_state_in(const wire::Request& request) {
   const auto* multi = std::get_if<wire::Multi>(&request);
   const auto* set = multi != nullptr ? std::get_if<wire::SetData>(&multi->steps.back()) : nullptr;
-  if (set == nullptr) return "";
-  const std::string& data = *set->data;
+  return set != nullptr ? *set->data : "";
+}
+
+std::string claim_id_in(const std::string& data) {
+  constexpr std::string_view kKey = R"("tenure":")";
   const std::size_t start = data.find(kKey) + kKey.size();
   return data.substr(start, data.find('"', start) - start);
 }
@@ -124,6 +126,7 @@ void SimulatedSidecar::perform(controller::Effect& effect) {
                           if (action.action == controller::Action::demote ||
                               action.action == controller::Action::kill)
                             demotion_ = action.id;
+                          records_.on_action(action);
                           guard_.send(action);
                         },
                         [this](const controller::CallService& call) {
@@ -156,11 +159,13 @@ void SimulatedSidecar::ask(controller::AskEnsemble& ask) {
   }
   auditor_.on_request(ask.request);
   const auto on_reply = [this, id = ask.id, asked_at = machine_.scheduler.now(),
-                         sent_at = machine_.clock.now(), tenure = tenure_in(ask.request)](wire::Reply reply) {
+                         sent_at = machine_.clock.now(),
+                         state = cluster_state_in(ask.request)](wire::Reply reply) {
     const Instant now = machine_.scheduler.now();
     if (now > asked_at + kPromptReply) machine_.out_of_touch_at = now;
-    if (!tenure.empty() && reply.error == wire::Error::ok) {
-      machine_.on_term_written(reply.steps.back().stat, tenure, asked_at);
+    if (!state.empty() && reply.error == wire::Error::ok) {
+      machine_.on_term_written(reply.steps.back().stat, claim_id_in(state), asked_at);
+      records_.on_committed(state);
       auditor_.on_renewal(sent_at);
     }
     feed(controller::EnsembleReplied{id, std::move(reply)});

@@ -10,6 +10,7 @@
 #include "tests/simulation/cluster/lease_auditor.h"
 #include "tests/simulation/cluster/model_fencers.h"
 #include "tests/simulation/cluster/model_pledges.h"
+#include "tests/simulation/cluster/record_auditor.h"
 #include "tests/simulation/cluster/simulated_client.h"
 #include "tests/simulation/cluster/simulated_guard.h"
 
@@ -57,6 +58,7 @@ class SimulatedSidecar {
   ModelPledges pledges_;
   SimulatedClient client_;
   LeaseAuditor auditor_{machine_};
+  RecordAuditor records_{machine_};
   healthcheck::Counter counter_;
   std::pair<healthcheck::State, bool> reported_health_;
   std::uint64_t demotion_ = 0;

@@ -27,18 +27,20 @@ class Managed : public Story {
 
 TEST_P(Managed, AnActiveThatIsCutOffAcknowledgesNothingMore) {
   start_with(3);
+  const int alone_before = a().times_said(Why::acknowledging_alone);
   cluster->isolate(a().machine.host);
   await_active_other_than(a());
   await_commits();
 
   EXPECT_EQ(cluster->referee().lost(), 0U);
-  EXPECT_EQ(a().times_said(Why::acknowledging_alone), 0);
+  EXPECT_EQ(a().times_said(Why::acknowledging_alone), alone_before);
 }
 
 TEST_P(Managed, AnActiveGoesOnAloneAndThenNoStandbyLeadsUntilItHasCaughtUp) {
   start_with(2);
+  const int alone_before = a().times_said(Why::acknowledging_alone);
   b().machine.ailments.replication_stalls = true;
-  await([&] { return a().times_said(Why::acknowledging_alone) > 0; }, "it to go on alone");
+  await([&] { return a().times_said(Why::acknowledging_alone) > alone_before; }, "it to go on alone");
   await_commits();
   EXPECT_FALSE(ask_doctor(*cluster, a()).successor);
 

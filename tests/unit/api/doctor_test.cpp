@@ -2,6 +2,8 @@
 
 #include "controller/doctor/bodies.h"
 #include "controller/doctor/diagnosis.h"
+#include "controller/fencing/methods/command_fencer.h"
+#include "controller/fencing/methods/ssh_fencer.h"
 
 namespace tanist::controller {
 namespace {
@@ -74,21 +76,21 @@ TEST_F(Doctor, AddsUpTheTimingsOfTheNodesThatWouldAct) {
 TEST_F(Doctor, WaitsOutAnActiveThatCannotKillAndEveryFencerBeforeTheLease) {
   for (auto& [name, host] : hosts) host.snapshot.forecast.active_overrun = 10s;
   EXPECT_EQ(ask().outages.at(0).steps.at(1).limit, 10200ms);
-  fence_with({{config::CommandFencer{}, 20s}, {config::LeaseFencer{}}, {config::CommandFencer{}, 1h}});
+  fence_with({{CommandFencer{}, 20s}, {config::LeaseFencer{}}, {CommandFencer{}, 1h}});
   EXPECT_EQ(ask().outages.at(0).steps.at(1).limit, 20s);
 }
 
 TEST_F(Doctor, AFencerThatNeedsTheVictimsHostIsNotEnough) {
-  const config::Fencer power{config::CommandFencer{}, 1s};
-  const config::Fencer ssh{config::SshFencer{}, 1s};
+  const config::Fencer power{CommandFencer{}, 1s};
+  const config::Fencer ssh{SshFencer{}, 1s};
   fence_with({{config::PeerFencer{}, 1s}, ssh, {config::GroupFencer{{power, ssh}}, 2s}});
   EXPECT_EQ(problem(), "b:cannot_fence");
-  fence_with({{config::SshFencer{}, 1s, {{"a", config::SshFencer{.host = "hypervisor"}}}}});
+  fence_with({{SshFencer{}, 1s, {{"a", SshFencer{.host = "hypervisor"}}}}});
   EXPECT_EQ(ask().successor, "b");
 }
 
 TEST_F(Doctor, OnlyAStandbysFencerAgainstTheActiveCounts) {
-  fence_with({{config::CommandFencer{}, 1s}});
+  fence_with({{CommandFencer{}, 1s}});
   hosts["a"].snapshot.fencers = hosts["b"].snapshot.fencers = {{1, "command", "c", Readiness::failing}};
   EXPECT_EQ(ask().successor, "b");
   hosts["b"].snapshot.fencers[0].target = "a";

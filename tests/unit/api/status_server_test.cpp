@@ -43,8 +43,8 @@ class Http : public testing::Test {
   void start() {
     server.emplace(loop, settings,
                    StatusServer::Handlers{
-                       [this](const HandoverRequest& request, const StatusServer::SendOperatorReply& reply) {
-                         handovers.emplace_back(request, reply);
+                       [this](const OperatorRequest& request, const StatusServer::SendOperatorReply& reply) {
+                         handovers.emplace_back(std::get<HandoverRequest>(request), reply);
                        },
                        [this](const StatusServer::FenceReply&) { ++fences; }});
     settings.status.listen.port = server->port();

@@ -8,6 +8,7 @@
 #include <gmock/gmock.h>
 
 #include "config/load.h"
+#include "controller/sidecar/catalog.h"
 
 namespace tanist::config {
 
@@ -32,7 +33,7 @@ class ConfigFolder : public testing::Test {
 
   // The messages for a file that must be refused.
   std::string refusal(const std::string& name, const std::string& text) {
-    const auto loaded = load_either(write(name, text));
+    const auto loaded = load_either(write(name, text), controller::catalog());
     EXPECT_FALSE(loaded.settings) << text.substr(0, 1000);
     return loaded.problems;
   }

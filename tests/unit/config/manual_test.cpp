@@ -6,6 +6,7 @@
 #include "config/keys.h"
 #include "config/load.h"
 #include "config/text.h"
+#include "controller/sidecar/catalog.h"
 #include "tests/unit/config/config_folder.h"
 
 namespace tanist::config {
@@ -22,10 +23,11 @@ TEST(Manual, ListsExactlyTheKeysThatAreRead) {
 
   std::set<std::string_view> read(kZooCfgKeys.begin(), kZooCfgKeys.end());
   read.insert({"server.N", "authProvider.N"});
-  for (const std::string_view key : kYamlKeys) {
-    const bool is_section = std::ranges::any_of(kYamlKeys, [&](std::string_view other) {
-      return other.starts_with(std::string(key) + ".") || other.starts_with(std::string(key) + "[");
-    });
+  for (const std::string_view key : controller::catalog().yaml_keys()) {
+    const bool is_section =
+        std::ranges::any_of(controller::catalog().yaml_keys(), [&](std::string_view other) {
+          return other.starts_with(std::string(key) + ".") || other.starts_with(std::string(key) + "[");
+        });
     if (!is_section || documented.contains(key)) read.insert(key);
   }
   EXPECT_THAT(documented, testing::ContainerEq(read));
@@ -35,7 +37,7 @@ TEST(Manual, EveryExampleIsValidAndLacksOnlySecrets) {
   int examples = 0;
   for (const auto& file : std::filesystem::directory_iterator(TANIST_SOURCE_DIR "/examples")) {
     if (file.path().extension() != ".yaml") continue;
-    const auto loaded = load_either(file.path());
+    const auto loaded = load_either(file.path(), controller::catalog());
     EXPECT_TRUE(loaded.settings) << file.path();
     EXPECT_EQ(but_for_open_ports(loaded.problems), "");
     ++examples;

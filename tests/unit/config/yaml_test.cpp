@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
 #include "config/summary.h"
+#include "controller/presets/postgresql/settings.h"
+#include "controller/presets/redis/settings.h"
+#include "controller/sidecar/catalog.h"
 #include "tests/unit/config/config_folder.h"
 
 namespace tanist::config {
@@ -57,11 +60,13 @@ log: {level: Debug}
 
 class Yaml : public ConfigFolder {
  protected:
-  Settings read(const std::string& text) { return accepted(load_sidecar(write("t.yaml", text))); }
+  Settings read(const std::string& text) {
+    return accepted(load_sidecar(write("t.yaml", text), controller::catalog()));
+  }
   std::string refused(const std::string& text) { return refusal("t.yaml", text); }
   std::string warnings(const std::string& text) {
     read(text);
-    return load_sidecar(folder + "/t.yaml").problems;
+    return load_sidecar(folder + "/t.yaml", controller::catalog()).problems;
   }
 };
 
@@ -106,18 +111,19 @@ TEST_F(Yaml, EveryKeyReachesItsSetting) {
   EXPECT_EQ(settings.failover.max_per_minute, 6);
   EXPECT_EQ(settings.failover.handover_timeout, 2min);
   EXPECT_EQ(settings.log_level, log::Level::debug);
-  EXPECT_THAT(summary(settings), AllOf(HasSubstr("priority 70"), Not(HasSubstr("hunter2"))));
+  EXPECT_THAT(summary(settings, controller::catalog()),
+              AllOf(HasSubstr("priority 70"), Not(HasSubstr("hunter2"))));
 }
 
 TEST_F(Yaml, TheWayThatAnEditorSavedItChangesNothing) {
   write("token", "secret");
-  const std::string clean = summary(read(kEverything));
+  const std::string clean = summary(read(kEverything), controller::catalog());
   const std::string crlf = with_line_ends(kEverything, "\r\n");
   for (const std::string& saved :
        {crlf, "\xEF\xBB\xBF" + crlf, as_utf16(crlf), with_line_ends(kEverything, "\r"),
         with_line_ends(kEverything, " \t\n\n"), "---\n" + kEverything + "---\n",
         kEverything.substr(0, kEverything.size() - 1)}) {
-    EXPECT_EQ(summary(read(saved)), clean);
+    EXPECT_EQ(summary(read(saved), controller::catalog()), clean);
   }
 }
 
@@ -125,8 +131,9 @@ TEST_F(Yaml, AVirtualIpMustBeAnAddressThatCanMove) {
   const auto with = [](const std::string& address, const std::string& interface = "eth0") {
     return fmt::format("{}virtual_ip: {{address: '{}', interface: '{}'}}\n", kRedis, address, interface);
   };
-  EXPECT_THAT(summary(read(with("10.0.0.100"))), HasSubstr("10.0.0.100/32 on eth0"));
-  EXPECT_THAT(summary(read(with(" FD00:0::100/64"))), HasSubstr("fd00::100/64 on eth0"));
+  EXPECT_THAT(summary(read(with("10.0.0.100")), controller::catalog()), HasSubstr("10.0.0.100/32 on eth0"));
+  EXPECT_THAT(summary(read(with(" FD00:0::100/64")), controller::catalog()),
+              HasSubstr("fd00::100/64 on eth0"));
   for (const char* wrong : {"db", "10.0.0.100:6379", "10.0.0.100/33", "10.0.0.100/", "10.0.0", "fd00::1/0"})
     EXPECT_THAT(refused(with(wrong)), AllOf(HasSubstr("t.yaml:4"), HasSubstr("not an IP address"))) << wrong;
   for (const char* fixed : {"0.0.0.0", "127.0.0.9", "224.0.0.18", "ff02::1", "10.0.0.1/24"})
@@ -151,8 +158,8 @@ TEST_F(Yaml, TheShortestFileGetsSafeDefaults) {
   EXPECT_EQ(member.data_dir, folder + "/t.yaml.state/ensemble");
   EXPECT_EQ(member.peer_timeout, 800ms);
   EXPECT_EQ(std::get<healthcheck::TcpCheck>(settings.health.checks.at(0)).address, settings.node.address);
-  EXPECT_TRUE(std::holds_alternative<PeerFencer>(settings.fencing.at(0).method));
-  EXPECT_TRUE(std::holds_alternative<LeaseFencer>(settings.fencing.at(1).method));
+  EXPECT_TRUE(settings.fencing.at(0).method.is<PeerFencer>());
+  EXPECT_TRUE(settings.fencing.at(1).method.is<LeaseFencer>());
 }
 
 TEST_F(Yaml, SystemdsFirstStateDirectoryIsTheDefault) {
@@ -166,7 +173,8 @@ TEST_F(Yaml, PostgresqlNeedsItsProgramsAndIsNotLeftToDebiansUnit) {
   for (const std::string program : {"postgres", "pg_basebackup", "pg_controldata", "pg_rewind"}) {
     std::filesystem::permissions(write("bin/" + program, ""), std::filesystem::perms::owner_all);
   }
-  const Postgresql server = std::get<Postgresql>(read(service).preset.value());
+  const controller::postgresql::Settings server =
+      read(service).preset.value().as<controller::postgresql::Settings>();
   EXPECT_EQ(server.data_dir, folder + "/data");
   EXPECT_EQ(server.port, 6379) << "that of node.address";
   EXPECT_EQ(server.synchronous, Synchronous::unless_alone);
@@ -178,16 +186,18 @@ TEST_F(Yaml, PostgresqlNeedsItsProgramsAndIsNotLeftToDebiansUnit) {
   EXPECT_THAT(refused(debian), HasSubstr("does not exist"));
   write("etc/postgresql.conf", "");
   write("etc/start.conf", "# auto: start it at boot\nmanual\n");
-  EXPECT_THAT(load_either(write("t.yaml", debian)).problems, Not(HasSubstr("at boot")));
+  EXPECT_THAT(load_either(write("t.yaml", debian), controller::catalog()).problems,
+              Not(HasSubstr("at boot")));
   write("etc/start.conf", "auto\n");
-  EXPECT_THAT(load_either(write("t.yaml", debian)).problems, HasSubstr("at boot"));
+  EXPECT_THAT(load_either(write("t.yaml", debian), controller::catalog()).problems, HasSubstr("at boot"));
 }
 
 TEST_F(Yaml, RedisIsReachedAtTheNodesAddressOrASocket) {
-  EXPECT_EQ(to_text(std::get<Redis>(*read(kRedis).preset).address), "127.0.0.1:6379");
+  EXPECT_EQ(to_text(read(kRedis).preset->as<controller::redis::Settings>().address), "127.0.0.1:6379");
   write("password", " two words \n");
-  const Redis redis = std::get<Redis>(
-      *read(kNode + "service: {kind: redis, address: run/r.sock, user: ha, password_file: password}").preset);
+  const controller::redis::Settings redis =
+      read(kNode + "service: {kind: redis, address: run/r.sock, user: ha, password_file: password}")
+          .preset->as<controller::redis::Settings>();
   EXPECT_EQ(redis.unix_socket, folder + "/run/r.sock");
   EXPECT_EQ(redis.user, "ha");
   EXPECT_EQ(redis.password, " two words ");
@@ -213,9 +223,9 @@ health: {<<: [*one, *two], rise: 1})");
 
 TEST_F(Yaml, AWitnessNeedsOnlyItsEnsemble) {
   const std::string file = write("w.yaml", "coordination: {ensemble: {id: 1, members: [{id: 1, host: w}]}}");
-  EXPECT_TRUE(std::holds_alternative<MemberSettings>(accepted(load_either(file))));
+  EXPECT_TRUE(std::holds_alternative<MemberSettings>(accepted(load_either(file, controller::catalog()))));
   EXPECT_EQ(to_text(accepted(load_member(file)).server.client_listen), "w:2181");
-  EXPECT_FALSE(load_sidecar(file).settings);
+  EXPECT_FALSE(load_sidecar(file, controller::catalog()).settings);
   EXPECT_THAT(load_member(write("r.yaml", kRedis)).problems, HasSubstr("coordination.ensemble is missing"));
 }
 
@@ -343,7 +353,7 @@ TEST_F(Yaml, HugeAndEndlessInputIsRefused) {
   EXPECT_THAT(refused(std::string(2 << 20, '#')), HasSubstr("larger than"));
   EXPECT_THAT(refused(","), HasSubstr("not valid YAML"));
   EXPECT_THAT(refused("# nothing\n"), HasSubstr("no settings"));
-  EXPECT_THAT(load_either(folder).problems, HasSubstr("Is a directory"));
+  EXPECT_THAT(load_either(folder, controller::catalog()).problems, HasSubstr("Is a directory"));
 
   std::string unknown = kRedis;
   for (int i = 0; i < 150; ++i) unknown += fmt::format("key{}: 1\n", i);

@@ -1,3 +1,3 @@
 tanist_test(fencing
   SOURCES fencer_runner_test.cpp local_methods_test.cpp remote_methods_test.cpp
-  USES tanist_config tanist_fencing tanist_api)
+  USES tanist_sidecar)

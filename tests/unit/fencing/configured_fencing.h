@@ -8,6 +8,7 @@
 #include "config/text.h"
 #include "controller/fencing/fencer_checks.h"
 #include "controller/fencing/fencer_runner.h"
+#include "controller/sidecar/catalog.h"
 #include "tests/unit/api/sockets.h"
 #include "tests/unit/config/config_folder.h"
 
@@ -23,7 +24,7 @@ class ConfiguredFencing : public config::ConfigFolder {
   }
 
   config::Settings settings_with(const std::string& fencer) {
-    return accepted(config::load_sidecar(write("tanist.yaml", file_with(fencer))));
+    return accepted(config::load_sidecar(write("tanist.yaml", file_with(fencer)), controller::catalog()));
   }
 
   FencerFinished run(const std::string& fencer) {

@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "controller/api/status_server.h"
+#include "controller/fencing/methods/command_fencer.h"
 #include "controller/fencing/peer_protocol.h"
 #include "tests/unit/api/sockets.h"
 
@@ -15,7 +16,7 @@ using test::Socket;
 using testing::HasSubstr;
 
 config::Fencer shell_fencer(const std::string& text, Duration timeout = 50s) {
-  return {config::CommandFencer{{{"/bin/sh", "-c", text}, "/"}}, timeout};
+  return {CommandFencer{{{"/bin/sh", "-c", text}, "/"}}, timeout};
 }
 
 class Fencing : public testing::Test {

@@ -1,5 +1,6 @@
 #include "config/summary.h"
 #include "controller/api/status_server.h"
+#include "controller/sidecar/catalog.h"
 #include "tests/unit/fencing/configured_fencing.h"
 
 namespace tanist::controller {
@@ -221,9 +222,11 @@ TEST_F(ConfiguredFencing, MistakesAreRefusedWithoutRepeatingSecrets) {
 
 TEST_F(ConfiguredFencing, TheSummaryNamesEachNodeAndNoSecret) {
   write("secret", "hunter2");
-  const std::string summary = config::summary(settings_with(
-      "all: [{http: {token_file: secret, body: hunter2, nodes: {b: {url: 'http://127.0.0.1:1/hunter2'}}}}, "
-      "{agent: {program: /bin/true, secret_files: {password: secret}, nodes: {c: {}}}}]"));
+  const std::string summary = config::summary(
+      settings_with("all: [{http: {token_file: secret, body: hunter2, nodes: {b: {url: "
+                    "'http://127.0.0.1:1/hunter2'}}}}, "
+                    "{agent: {program: /bin/true, secret_files: {password: secret}, nodes: {c: {}}}}]"),
+      controller::catalog());
   EXPECT_THAT(summary, HasSubstr("b: POST to http://127.0.0.1:1, not verified"));
   EXPECT_THAT(summary, HasSubstr("c: agent [/bin/true]"));
   EXPECT_THAT(summary, Not(HasSubstr("hunter2")));

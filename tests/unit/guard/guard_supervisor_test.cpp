@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "controller/guard/process/encoding.h"
+#include "controller/presets/redis/settings.h"
 #include "support/overloaded.h"
 
 namespace tanist::controller {
@@ -43,7 +44,7 @@ class Supervision : public ::testing::Test {
   }
 
   config::Settings settings{.coordination = {.session_timeout = 20s},
-                            .preset = config::Redis{.address = {"127.0.0.1", 6379}, .password = "old"}};
+                            .preset = redis::Settings{.address = {"127.0.0.1", 6379}, .password = "old"}};
   GuardSupervisor supervisor{settings};
   Instant now = Instant() + 1h;
   std::vector<SupervisorEffect> effects;
@@ -111,7 +112,7 @@ TEST_F(Supervision, AKillIsAcknowledgedOnceItIsReported) {
 }
 
 TEST_F(Supervision, AReloadCarriesSecretsAndLimitsButNotTheServicesPlace) {
-  settings.preset = config::Redis{.address = {"127.0.0.1", 7000}, .user = "ha", .password = "new"};
+  settings.preset = redis::Settings{.address = {"127.0.0.1", 7000}, .user = "ha", .password = "new"};
   settings.hooks.timeout = 3s;
   settings.failover.handover_timeout = 4s;
   settings.failover.max_saved_bytes = 5;
@@ -122,7 +123,7 @@ TEST_F(Supervision, AReloadCarriesSecretsAndLimitsButNotTheServicesPlace) {
   EXPECT_EQ(service.hooks.timeout, 3s);
   EXPECT_EQ(service.handover_timeout, 4s);
   EXPECT_EQ(service.max_saved_bytes, 5);
-  const auto& redis = std::get<config::Redis>(service.preset.value());
+  const auto& redis = service.preset.value().as<redis::Settings>();
   EXPECT_EQ(redis.user, "ha");
   EXPECT_EQ(redis.password, "new");
   EXPECT_EQ(redis.address.port, 6379);

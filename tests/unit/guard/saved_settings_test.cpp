@@ -1,5 +1,6 @@
 #include "controller/guard/process/saved_settings.h"
 
+#include "controller/presets/redis/settings.h"
 #include "support/bytes.h"
 #include "tests/unit/support/process_rig.h"
 
@@ -43,7 +44,7 @@ TEST_F(SavedSettings, TheReleasedFormIsReadAndWritten) {
   const std::optional<GuardSettings> loaded = load_guard_settings(folder);
   ASSERT_TRUE(loaded);
   EXPECT_EQ(loaded->service.hooks.demote.value().argv, std::vector<std::string>{"./demote"});
-  EXPECT_EQ(std::get<config::Redis>(loaded->service.preset.value()).password, "secret");
+  EXPECT_EQ(loaded->service.preset.value().as<redis::Settings>().password, "secret");
   EXPECT_EQ(loaded->service.handover_timeout, 9s);
   EXPECT_EQ(loaded->watchdog.mode, config::WatchdogMode::required);
 

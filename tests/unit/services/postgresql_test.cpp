@@ -7,9 +7,11 @@
 #include "controller/presets/postgresql/connection.h"
 #include "controller/presets/postgresql/postmaster.h"
 #include "controller/presets/postgresql/replication.h"
+#include "controller/presets/postgresql/settings.h"
 #include "controller/presets/postgresql/slots.h"
 #include "controller/presets/postgresql/timelines.h"
 #include "controller/presets/postgresql/wal.h"
+#include "controller/presets/registry.h"
 #include "tests/unit/api/sockets.h"
 #include "tests/unit/services/service_rig.h"
 
@@ -99,10 +101,10 @@ class PostgresqlStandby : public ServiceRig {
     return outcome.value_or(Outcome::not_responding);
   }
 
-  config::Postgresql server{.data_dir = folder + "/data",
-                            .bin_dir = "/usr/lib/postgresql/15/bin",
-                            .port = 5432,
-                            .password = "first"};
+  postgresql::Settings server{.data_dir = folder + "/data",
+                              .bin_dir = "/usr/lib/postgresql/15/bin",
+                              .port = 5432,
+                              .password = "first"};
   Deadline deadline = Deadline().at_most(4 * kPatience);
   Service* service = nullptr;
 };
@@ -138,8 +140,8 @@ TEST_F(PostgresqlStandby, AWrongPasswordIsARefusalUntilAReloadBringsTheRightOne)
   std::filesystem::permissions(data.path / "postgresql.auto.conf", std::filesystem::perms::others_read,
                                std::filesystem::perm_options::add);
   ServiceSettings mistaken = settings;
-  std::get<config::Postgresql>(*mistaken.preset).password = "wrong";
-  std::get<config::Postgresql>(*mistaken.preset).user = "nobody";
+  mistaken.preset->as<postgresql::Settings>().password = "wrong";
+  mistaken.preset->as<postgresql::Settings>().user = "nobody";
   Service& second = attach(mistaken);
 
   EXPECT_EQ(check(*make_preset_probe(io, *mistaken.preset)), Outcome::refused);

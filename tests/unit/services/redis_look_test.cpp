@@ -1,3 +1,4 @@
+#include "controller/presets/redis/settings.h"
 #include "support/log.h"
 #include "tests/unit/services/redis_rig.h"
 
@@ -17,7 +18,7 @@ TEST_F(Redis, TheProbeTellsBusyFromRefusing) {
   must(diskless, {"BGSAVE"});
   EXPECT_TRUE(run_until([&] { return ping(diskless.login).outcome == Outcome::busy; }));
 
-  config::Redis login = start({"--requirepass", "secret"}).login;
+  redis::Settings login = start({"--requirepass", "secret"}).login;
   EXPECT_EQ(ping(login).outcome, Outcome::refused);
   login.password = "wrong";
   EXPECT_EQ(ping(login).outcome, Outcome::refused);
@@ -27,9 +28,9 @@ TEST_F(Redis, TheProbeTellsBusyFromRefusing) {
 
 TEST_F(Redis, AFullServerIsRefusingHoweverItsHangingUpIsTimed) {
   const Server& server = start();
-  const config::Redis user = add_user(server, all_rights);
+  const redis::Settings user = add_user(server, all_rights);
   fill(server);
-  for (const config::Redis& login : {server.login, user}) {
+  for (const redis::Settings& login : {server.login, user}) {
     Service& service = service_for(login);
     for (int i = 0; i < 50; ++i) {
       ASSERT_EQ(ping(login).outcome, Outcome::refused);
@@ -104,7 +105,7 @@ TEST_F(Redis, TheFirstLookKnowsWhatIsDeniedWithOrWithoutDryRuns) {
     EXPECT_EQ(denied(" -replicaof"), "REPLICAOF");
     EXPECT_EQ(denied(" -client|pause -client|kill"), "CLIENT PAUSE, CLIENT KILL");
   }
-  for (const config::Redis& login : {renamed.login, add_user(renamed, "+@all -acl")}) {
+  for (const redis::Settings& login : {renamed.login, add_user(renamed, "+@all -acl")}) {
     EXPECT_THAT(
         observe(service_for(login)).denied,
         ::testing::AllOf(HasSubstr("REPLICAOF"), HasSubstr("CLIENT PAUSE"), HasSubstr("CLIENT KILL")));
@@ -135,7 +136,7 @@ TEST_F(Redis, RightsAndHazardsAreTriedAgainAndLeaveNoErrors) {
 
 TEST_F(Redis, TryingTheRightToReplicaofDoesNotHideThatItStartedAsAPrimary) {
   const Server& server = start();
-  const config::Redis login = add_user(server, failover_rights);
+  const redis::Settings login = add_user(server, failover_rights);
   observe(service_for(login));
   ::testing::internal::CaptureStderr();
   log::start("test", log::Level::warn);

@@ -11,6 +11,7 @@
 #include "controller/presets/redis/connection.h"
 #include "controller/presets/redis/info.h"
 #include "controller/presets/redis/probe.h"
+#include "controller/presets/redis/settings.h"
 #include "tests/unit/services/service_rig.h"
 
 namespace tanist::controller::redis {
@@ -33,7 +34,7 @@ class Redis : public ServiceRig {
  protected:
   struct Server {
     UniqueFd reservation;
-    config::Redis login;
+    redis::Settings login;
     Child process;
   };
 
@@ -83,7 +84,7 @@ class Redis : public ServiceRig {
     return outcome_of<Reply>([&](const auto& done) { connection.call(command, done); });
   }
 
-  Service& service_for(const config::Redis& login) {
+  Service& service_for(const redis::Settings& login) {
     settings.preset = login;
     return attach(settings);
   }
@@ -100,7 +101,7 @@ class Redis : public ServiceRig {
         [&] { return call(server, {"INFO"}).text.find("\nblocked_clients:1") != std::string::npos; }));
   }
 
-  healthcheck::ProbeResult ping(const config::Redis& login) {
+  healthcheck::ProbeResult ping(const redis::Settings& login) {
     const auto probe = make_probe(io, login);
     return outcome_of<healthcheck::ProbeResult>([&](const auto& done) { probe->start(done); });
   }
@@ -112,7 +113,7 @@ class Redis : public ServiceRig {
 
   Info info_of(const Server& server) { return Info(call(server, {"INFO", "all"}).text); }
 
-  config::Redis add_user(const Server& server, const std::string& rights) {
+  redis::Settings add_user(const Server& server, const std::string& rights) {
     Words words = absl::StrSplit("ACL SETUSER tanist reset on >pw " + rights, ' ');
     must(server, words);
     return {.address = server.login.address, .user = "tanist", .password = "pw"};

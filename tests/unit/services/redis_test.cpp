@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "controller/presets/redis/settings.h"
 #include "controller/services/local_server.h"
 #include "support/log.h"
 #include "tests/unit/services/redis_rig.h"
@@ -209,7 +210,7 @@ TEST_F(Redis, APromotionGivenUpOnCannotOvertakeTheDemotionAfterIt) {
 TEST_F(Redis, OnlyTheProcessAtTheOtherEndPassesForTheServer) {
   const Server& other = start();
   const Server& server = start({"--unixsocket", folder + "/socket"});
-  for (const config::Redis& login : {server.login, config::Redis{.unix_socket = folder + "/socket"}}) {
+  for (const redis::Settings& login : {server.login, redis::Settings{.unix_socket = folder + "/socket"}}) {
     Connection connection(io, login, nullptr);
     ASSERT_TRUE(outcome_of<Reply>([&](const auto& done) { connection.call({"PING"}, done); }).ok());
     EXPECT_TRUE(pidfd_of_peer(connection.descriptor(), server.process.pid));
@@ -235,7 +236,7 @@ TEST_F(Redis, LogsInWithAPasswordOrAsAUserWithTheDocumentedRights) {
   server.login.password = "wrong";
   EXPECT_THAT(look(service_for(server.login)).failure, HasSubstr("the login was refused (WRONGPASS)"));
   server.login.password = "open sesame";
-  const config::Redis login = add_user(server, all_rights);
+  const redis::Settings login = add_user(server, all_rights);
   Service& service = service_for(login);
   EXPECT_EQ(observe(service).role, ServiceRole::active);
   EXPECT_EQ(ping(login).outcome, healthcheck::Outcome::passed);
@@ -287,7 +288,7 @@ TEST_F(Redis, ADemotionDropsEveryKindOfClientButReplicas) {
 
 TEST_F(Redis, AReplicaCountsAsDemotedAndKeepsItsClients) {
   const Server& server = start(as_replica);
-  for (const config::Redis& login : {server.login, add_user(server, all_rights + " -replicaof")}) {
+  for (const redis::Settings& login : {server.login, add_user(server, all_rights + " -replicaof")}) {
     EXPECT_TRUE(perform(service_for(login), TaskKind::demote).ok);
   }
   EXPECT_EQ(info_of(server).number("cmdstat_client|kill", "calls"), 0);
@@ -373,7 +374,7 @@ TEST_F(Redis, ADemotionNeverAcknowledgesAHeldWriteEvenInANewGuard) {
 
 TEST_F(Redis, AReloadKeepsTheHeldConnectionAndLogsInAnewOnTheNext) {
   const Server& server = start();
-  config::Redis login = add_user(server, all_rights);
+  redis::Settings login = add_user(server, all_rights);
   Service& service = service_for(login);
   observe(service);
   Connection& admin = fill(server);

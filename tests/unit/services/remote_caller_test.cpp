@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "controller/presets/redis/settings.h"
 #include "tests/unit/services/redis_rig.h"
 
 namespace tanist::controller::redis {
@@ -21,7 +22,7 @@ class RemoteCall : public Redis {
   }
 
   std::vector<ServiceAnswered> answers;
-  std::optional<RemoteCaller> caller{std::in_place, io, config::Settings{.preset = config::Redis{}},
+  std::optional<RemoteCaller> caller{std::in_place, io, config::Settings{.preset = redis::Settings{}},
                                      [this](const ServiceAnswered& answer) { answers.push_back(answer); }};
 };
 
@@ -71,7 +72,7 @@ TEST_F(RemoteCall, AServerThatDoesNotSayWhoItIsIsAnonymous) {
   EXPECT_EQ(visit(busy.login.address).reach, Reach::anonymous);
   EXPECT_EQ(call(busy, {"PING"}).refusal, Refusal::busy);
 
-  caller->reconfigure({.preset = config::Redis{.password = "secret"}});
+  caller->reconfigure({.preset = redis::Settings{.password = "secret"}});
   EXPECT_EQ(visit(guarded.login.address).reach, Reach::identified);
 }
 

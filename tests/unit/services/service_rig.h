@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "controller/presets/registry.h"
 #include "controller/services/service.h"
 #include "tests/unit/support/process_rig.h"
 

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sched.h>
 
+#include "controller/presets/registry.h"
 #include "support/process.h"
 #include "tests/unit/services/service_rig.h"
 

@@ -1,3 +1,5 @@
+#include "controller/presets/postgresql/section.h"
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -7,13 +9,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "config/commands.h"
 #include "config/members.h"
-#include "config/sections.h"
 #include "config/text.h"
 #include "config/values.h"
+#include "controller/presets/postgresql/settings.h"
 #include "support/spawn.h"
 
-namespace tanist::config {
+namespace tanist::controller::postgresql {
 namespace {
 
 constexpr std::string_view kDebianPrograms = "/usr/lib/postgresql";
@@ -29,7 +32,7 @@ constexpr std::array<std::string_view, 6> kSslModes{"disable", "allow",     "pre
 
 // Such as "15" or "9.6". Empty when the directory has no data yet, or cannot be read.
 std::string data_version(const std::string& data_dir) {
-  return std::string(trimmed(read_file(data_dir + "/PG_VERSION", kLargestVersionFile).text));
+  return std::string(config::trimmed(config::read_file(data_dir + "/PG_VERSION", kLargestVersionFile).text));
 }
 
 // "15/main" for /var/lib/postgresql/15/main, and nothing for a directory elsewhere.
@@ -44,24 +47,24 @@ std::string debian_config_file(const std::string& data_dir) {
 }
 
 std::string debian_bin_dir(const std::string& data_dir) {
-  auto version = parse_integer(data_version(data_dir));
-  if (!version) version = parse_integer(split(debian_cluster(data_dir), '/').front());
+  auto version = config::parse_integer(data_version(data_dir));
+  if (!version) version = config::parse_integer(config::split(debian_cluster(data_dir), '/').front());
   if (!version) {
     std::error_code unknown;
     for (const auto& entry : std::filesystem::directory_iterator(kDebianPrograms, unknown)) {
       if (access((entry.path() / "bin/postgres").c_str(), X_OK) != 0) continue;
-      version = std::max(version, parse_integer(entry.path().filename().native()));
+      version = std::max(version, config::parse_integer(entry.path().filename().native()));
     }
   }
   return fmt::format("{}/{}/bin", kDebianPrograms, version ? std::to_string(*version) : "VERSION");
 }
 
-void check_programs(const Field& field, const std::string& bin_dir) {
+void check_programs(const config::Field& field, const std::string& bin_dir) {
   for (const char* program : {"postgres", "pg_basebackup", "pg_controldata", "pg_rewind"}) {
     if (access(fmt::format("{}/{}", bin_dir, program).c_str(), X_OK) == 0) continue;
-    return field.refuse(
-        fmt::format("{} {}, which has no {}", field ? "is" : "defaults to", in_quotes(bin_dir), program),
-        "install PostgreSQL's server, and write the directory that holds its programs");
+    return field.refuse(fmt::format("{} {}, which has no {}", field ? "is" : "defaults to",
+                                    config::in_quotes(bin_dir), program),
+                        "install PostgreSQL's server, and write the directory that holds its programs");
   }
 }
 
@@ -79,23 +82,24 @@ std::string ask_pg_controldata(const std::string& bin_dir, const std::string& ar
   std::string text(kLargestControlText, '\0');
   fcntl(output.get(), F_SETFL, O_NONBLOCK);
   text.resize(std::max<ssize_t>(read(output.get(), text.data(), text.size()), 0));
-  for (const std::string_view line : split(text, '\n')) {
-    if (line.starts_with(label)) return std::string(trimmed(line.substr(label.size())));
+  for (const std::string_view line : config::split(text, '\n')) {
+    if (line.starts_with(label)) return std::string(config::trimmed(line.substr(label.size())));
   }
   return "";
 }
 
 // Tanist must never stop a server that it could not start again.
-void check_version_and_layout(const Field& field, const Postgresql& server) {
+void check_version_and_layout(const config::Field& field, const Settings& server) {
   const auto holds = [&](const char* name) { return access((server.data_dir + name).c_str(), F_OK) == 0; };
   const std::string data = data_version(server.data_dir);
   const std::string release = ask_pg_controldata(server.bin_dir, "--version", "pg_controldata (PostgreSQL)");
-  const std::string programs = release.substr(0, release.find_first_not_of(kDigits));
+  const std::string programs = release.substr(0, release.find_first_not_of(config::kDigits));
   const std::string& version = data.empty() ? programs : data;
-  const std::int64_t major = parse_integer(version).value_or(0);
+  const std::int64_t major = config::parse_integer(version).value_or(0);
   if (!version.empty() && (major < kOldestVersion || major > kNewestVersion)) {
-    field.refuse(fmt::format("is for PostgreSQL {}, which Tanist does not support", in_quotes(version)),
-                 fmt::format("use a version from {} to {}", kOldestVersion, kNewestVersion));
+    field.refuse(
+        fmt::format("is for PostgreSQL {}, which Tanist does not support", config::in_quotes(version)),
+        fmt::format("use a version from {} to {}", kOldestVersion, kNewestVersion));
   } else if (!programs.empty() && programs != version) {
     field.refuse(fmt::format("holds data of PostgreSQL {}, and {} has the programs of {}", data,
                              server.bin_dir, programs),
@@ -112,23 +116,24 @@ void check_version_and_layout(const Field& field, const Postgresql& server) {
   }
 }
 
-void read_logins(const Field& service, Postgresql& server) {
+void read_logins(const config::Field& service, Settings& server) {
   server.user = service["user"].word().value_or(server.user);
-  server.password = read_secret(service["password_file"]).value_or("");
+  server.password = config::read_secret(service["password_file"]).value_or("");
   server.replication_user = service["replication_user"].word().value_or("");
-  server.replication_password = read_secret(service["replication_password_file"]).value_or("");
+  server.replication_password = config::read_secret(service["replication_password_file"]).value_or("");
   if (service["replication_password_file"])
     service["replication_user"].require("write the role that has the password in replication_password_file");
 
-  server.ca_file = read_path(service["ca_file"]).value_or("");
+  server.ca_file = config::read_path(service["ca_file"]).value_or("");
   if (!server.ca_file.empty() && access(server.ca_file.c_str(), F_OK) != 0 && errno == ENOENT) {
-    service["ca_file"].refuse(fmt::format("is {}, which does not exist", in_quotes(server.ca_file)),
+    service["ca_file"].refuse(fmt::format("is {}, which does not exist", config::in_quotes(server.ca_file)),
                               "name the PEM file of the CA that signed the servers' certificates");
   }
-  server.sslmode = lowered(service["sslmode"].word().value_or(server.ca_file.empty() ? "" : "verify-full"));
+  server.sslmode =
+      config::lowered(service["sslmode"].word().value_or(server.ca_file.empty() ? "" : "verify-full"));
   const auto* mode = std::ranges::find(kSslModes, server.sslmode);
   if (!server.sslmode.empty() && mode == kSslModes.end()) {
-    service["sslmode"].refuse(fmt::format("is {}", in_quotes(server.sslmode)),
+    service["sslmode"].refuse(fmt::format("is {}", config::in_quotes(server.sslmode)),
                               "write disable, allow, prefer, require, verify-ca or verify-full");
   } else if (!server.ca_file.empty() && mode < std::ranges::find(kSslModes, "require")) {
     service["sslmode"].refuse("allows a connection that no CA has vouched for, though there is a ca_file",
@@ -137,12 +142,12 @@ void read_logins(const Field& service, Postgresql& server) {
 }
 
 // Debian's unit would start a primary that lost its host as a primary again.
-void check_debian_start(const Field& field, const std::string& config_file) {
+void check_debian_start(const config::Field& field, const std::string& config_file) {
   if (config_file.empty()) return;
   const std::string file = std::filesystem::path(config_file).replace_filename("start.conf");
-  const std::string text = read_file(file, kLargestStartFile).text;
-  for (const auto& line : split(text, '\n')) {
-    if (trimmed(line) != "auto") continue;
+  const std::string text = config::read_file(file, kLargestStartFile).text;
+  for (const auto& line : config::split(text, '\n')) {
+    if (config::trimmed(line) != "auto") continue;
     return field.warn("is for a server that Debian starts at boot, with or without the lock",
                       fmt::format("write manual in place of auto in {}", file));
   }
@@ -150,28 +155,50 @@ void check_debian_start(const Field& field, const std::string& config_file) {
 
 }  // namespace
 
-Postgresql read_postgresql(const Field& service, const Endpoint& node_address) {
+config::Preset read_section(const config::Field& service, const Endpoint& node_address) {
   service["data_dir"].require("write PostgreSQL's data directory, like /var/lib/postgresql/15/main");
-  Postgresql server{.data_dir = read_directory(service["data_dir"]).value_or("")};
-  server.bin_dir = read_path(service["bin_dir"]).value_or(debian_bin_dir(server.data_dir));
+  Settings server{.data_dir = config::read_directory(service["data_dir"]).value_or("")};
+  server.bin_dir = config::read_path(service["bin_dir"]).value_or(debian_bin_dir(server.data_dir));
   check_programs(service["bin_dir"], server.bin_dir);
-  const std::optional<std::string> config_file = read_path(service["config_file"]);
+  const std::optional<std::string> config_file = config::read_path(service["config_file"]);
   if (config_file && access(config_file->c_str(), F_OK) != 0 && errno == ENOENT) {
     service["config_file"].refuse(
-        fmt::format("is {}, which does not exist", in_quotes(*config_file)),
+        fmt::format("is {}, which does not exist", config::in_quotes(*config_file)),
         "name postgresql.conf, or remove this key if it lies in the data directory");
   }
   server.config_file = config_file.value_or(debian_config_file(server.data_dir));
   check_debian_start(service["data_dir"], server.config_file);
-  server.port = read_port(service["port"]).value_or(node_address.port);
+  server.port = config::read_port(service["port"]).value_or(node_address.port);
   if (!server.data_dir.empty()) check_version_and_layout(service["data_dir"], server);
   read_logins(service, server);
-  if (const std::optional<bool> waits = read_either(service["synchronous"]))
-    server.synchronous = *waits ? Synchronous::always : Synchronous::never;
-  server.reclone = read_either(service["reclone"]).value_or(false);
-  server.clone_command = read_command(service["clone_command"], MissingProgram::refuse_argv);
-  server.clone_from_standby = read_either(service["clone_from"], "standby", "active").value_or(false);
+  if (const std::optional<bool> waits = config::read_either(service["synchronous"]))
+    server.synchronous = *waits ? config::Synchronous::always : config::Synchronous::never;
+  server.reclone = config::read_either(service["reclone"]).value_or(false);
+  server.clone_command = config::read_command(service["clone_command"], config::MissingProgram::refuse_argv);
+  server.clone_from_standby = config::read_either(service["clone_from"], "standby", "active").value_or(false);
   return server;
 }
 
-}  // namespace tanist::config
+std::vector<std::string> describe_section(const config::Preset& preset) {
+  constexpr std::array kModes{"asynchronous", "synchronous", "synchronous unless alone"};
+  const auto login = [](const std::string& user, const std::string& password) {
+    return fmt::format("user {}{}", user, password.empty() ? "" : ", with a password");
+  };
+  const auto& server = preset.as<Settings>();
+  std::vector lines{fmt::format("postgresql on port {}, {}, {}", server.port,
+                                kModes.at(static_cast<std::size_t>(server.synchronous)),
+                                login(server.user, server.password))};
+  if (!server.replication_user.empty())
+    lines.push_back("replicates as " + login(server.replication_user, server.replication_password));
+  if (!server.sslmode.empty())
+    lines.push_back("sslmode " + server.sslmode +
+                    (server.ca_file.empty() ? "" : ", trusting " + server.ca_file));
+  lines.push_back("data in " + server.data_dir + (server.reclone ? ", replaced if it cannot rejoin" : ""));
+  if (server.clone_command) lines.push_back("cloned by " + config::describe(*server.clone_command));
+  if (server.clone_from_standby) lines.emplace_back("cloned from a standby, if one streams");
+  lines.push_back("programs in " + server.bin_dir);
+  if (!server.config_file.empty()) lines.push_back("configured by " + server.config_file);
+  return lines;
+}
+
+}  // namespace tanist::controller::postgresql

@@ -1,0 +1,21 @@
+#include "controller/failover/facts/state_file_writer.h"
+
+namespace tanist::controller {
+
+void StateFileWriter::remember(const ClusterState& state) {
+  if (!state.last) return;
+  const bool told = !service_.fingerprint().empty() || !persisted_;
+  const std::string fingerprint = told ? service_.fingerprint() : persisted_->fingerprint;
+  if (persisted_ && persisted_->cluster_id == state.cluster_id) {
+    // The offset alone moves all the time, and is not worth a write to the disk.
+    const auto lineage = [](const std::optional<Position>& at) { return at ? at->lineage : "-"; };
+    const bool same = persisted_->last == *state.last && persisted_->known_nodes == state.known_nodes &&
+                      lineage(persisted_->position) == lineage(state.position) &&
+                      persisted_->fingerprint == fingerprint;
+    if (same || persisted_->last.epoch > state.epoch()) return;
+  }
+  persisted_ = PersistedState{state.cluster_id, *state.last, state.position, state.known_nodes, fingerprint};
+  step_.emit(Remember{*persisted_});
+}
+
+}  // namespace tanist::controller
