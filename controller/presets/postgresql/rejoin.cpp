@@ -9,6 +9,7 @@
 
 #include "controller/presets/postgresql/archive.h"
 #include "controller/presets/postgresql/clone.h"
+#include "controller/presets/postgresql/fork_segment.h"
 #include "controller/presets/postgresql/held_wal.h"
 #include "controller/presets/postgresql/observer.h"
 #include "controller/presets/postgresql/reading.h"
@@ -30,6 +31,7 @@ constexpr Duration kStreamingTime = 5s;
 constexpr Duration kLongestRestore = 1min;
 // A standby that is about to replay past the fork is better left unconnected until it has.
 constexpr Duration kReplayTime = 200ms;
+constexpr Duration kHeadStart = 300ms;
 constexpr Duration kNudgeInterval = 10ms;
 constexpr Duration kHeldReplayPause = 500ms;
 // A start may find out a limit that is too low, and then a stray timeline in the archive.
@@ -56,7 +58,10 @@ class Rejoining {
       throw BeyondRepair("it was promoted onto the same timeline as the active, at the same place");
     }
     const bool keeps_wal = db_.data.has("pg_replslot/" + slot_name(db_.node));
-    if (!runs_as_wanted()) restart();
+    if (!runs_as_wanted()) {
+      let_running_standbys_go_first();
+      restart();
+    }
     deadline_.until([this] { return advance(); }, kStreaming);
     if (streams_ && (!keeps_wal || rewound_)) keep_unarchived_wal();
   }
@@ -73,6 +78,23 @@ class Rejoining {
     if (role_by_files(*postmaster, db_.data) == ServiceRole::active) throw Failure("PostgreSQL is a primary");
     const std::optional<std::int64_t> pinned = pinned_timeline(db_.data);
     return !pinned || pinned == wanted_pin();
+  }
+
+  // A new primary acknowledges nothing until one of its synchronous standbys streams. One that is running is
+  // the quickest way there, and a rewind's checkpoint on the primary would hold it up.
+  void let_running_standbys_go_first() {
+    const auto commits_wait_for_others = [this] {
+      return source_.connection.value(
+                 deadline_.at_most(kInquiryTime),
+                 "SELECT current_setting('synchronous_standby_names') LIKE '%' || $1 || '%' "
+                 "AND strpos(current_setting('synchronous_standby_names'), $2) = 0 "
+                 "AND NOT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state IN ('sync', 'quorum') "
+                 "AND flush_lsn > $3::pg_lsn)",
+                 {kSlotPrefix, slot_name(db_.node), format_lsn(theirs_.tip().begin)}) == "t";
+    };
+    const Instant until = now() + kHeadStart;
+    while (now() < until && commits_wait_for_others())
+      deadline_.within(kNudgeInterval, [] { return false; }, kStreaming);
   }
 
   [[nodiscard]] bool has_diverged() const {
@@ -158,12 +180,14 @@ class Rejoining {
     if (streams_) return true;
     if (std::exchange(applied_, reading.applied) != applied_) moved_at_ = now();
 
-    const std::int64_t fork =
-        theirs_.leaves(timeline_at(db_.data, reading.timelines, applied_, reading.segment_size).tip());
+    const Ancestry& own = timeline_at(db_.data, reading.timelines, applied_, reading.segment_size);
+    const std::int64_t fork = theirs_.leaves(own.tip());
     if (applied_ > fork || is_misled(reading)) {
       restart();
     } else if (!pointed_) {
-      if (checked_files_ || reading.received <= fork || now() >= began_at_ + kReplayTime) point();
+      if (!checked_files_ && reading.received > fork && now() < began_at_ + kReplayTime) return false;
+      if (applied_ == fork) prepare_fork_segment(db_.data, own, source_);
+      point();
     } else if (reading.hold == Reading::Hold::none || reading.hold == Reading::Hold::awaits_wal) {
       urge(reading);
     } else {
