@@ -18,7 +18,8 @@ foreach(file IN LISTS system_tests)
   foreach(engine IN LISTS engines)
     add_test(NAME system.${topic}.${engine}
              COMMAND ${TANIST_PYTHON} -B -m pytest ${file} --engine=${engine}
-                     --tanist=${PROJECT_BINARY_DIR}/tanist)
-    set_tests_properties(system.${topic}.${engine} PROPERTIES LABELS "system;${engine}" TIMEOUT 900)
+                     --tanist=${PROJECT_BINARY_DIR}/tanist --skip-code=77)
+    set_tests_properties(system.${topic}.${engine}
+                         PROPERTIES LABELS "system;${engine}" TIMEOUT 900 SKIP_RETURN_CODE 77)
   endforeach()
 endforeach()

@@ -37,6 +37,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--torture-seconds", type=float, default=40, help="no round of faults begins after this")
     parser.addoption("--postgresql-seed", type=int, default=1, help="chooses PostgreSQL's mixed faults")
     parser.addoption("--postgresql-faults", type=int, default=7, help="how many of them")
+    parser.addoption("--skip-code", type=int, help="exit with this when tests were skipped and none failed")
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """A file with a skipped test has not passed whole, so ctest lists it as skipped."""
+    code = session.config.getoption("skip_code")
+    reports = session.config.pluginmanager.get_plugin("terminalreporter").stats
+    if code is not None and session.exitstatus == pytest.ExitCode.OK and reports.get("skipped"):
+        session.exitstatus = code
 
 
 def pytest_configure() -> None:
