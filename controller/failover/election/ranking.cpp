@@ -50,8 +50,12 @@ std::optional<Reason> Ranking::missing_proof(const NodeRecord& node, const std::
   const Proof proof = prove_holds_all_commits(*state_.sync_standbys, node, nodes_, poll);
   if (proof.gap.empty()) return std::nullopt;
   const auto ahead = std::ranges::find(nodes_, proof.outrun_by, &NodeRecord::name);
-  if (ahead != nodes_.end() && (*ahead)->can_promote && (*ahead)->priority > 0)
-    return Reason{Why::deferring, proof.outrun_by};
+  if (ahead != nodes_.end() && (*ahead)->can_promote && (*ahead)->priority > 0) {
+    // After promotions by hand, each of two standbys may hold what the other lacks.
+    const bool mutual =
+        prove_holds_all_commits(*state_.sync_standbys, **ahead, nodes_, poll).outrun_by == node.name();
+    if (!mutual) return Reason{Why::deferring, proof.outrun_by};
+  }
   return Reason{Why::unproved, node.name(), proof.gap};
 }
 

@@ -245,6 +245,8 @@ std::optional<ActivePhase::End> ActivePhase::hand_over(LockHolder& lock_holder, 
   }
 
   const bool writes_stopped = handover_->writes_stopped();
+  if (writes_stopped && has_fallen(facts_.service.seen().position, lock_holder.state().position))
+    return End{{Why::service_restarted}};
   refusal_ = handover_->request();
   refusal_->refusal = outcome->obstacle;
   handover_.reset();

@@ -39,6 +39,17 @@ class NoHarm : public Story {
   }
 };
 
+TEST_P(NoHarm, AServiceThatComesBackEmptyDuringAHandoverIsNotPromotedAgain) {
+  plan.service = all_hooks();
+  start();
+  a().ask_for_handover({});
+  await_reason(a(), Why::awaiting_successor);
+  a().crash_service();
+  a().start_service(ModelService::Data::none);
+  await_active_other_than(a());
+  EXPECT_EQ(a().times_said(Why::promoting), 0);
+}
+
 TEST_P(NoHarm, AScriptThatEndsWithinTheGraceIsLeftAlone) {
   plan.settings.health.grace = 30s;
   start();

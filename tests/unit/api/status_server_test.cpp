@@ -237,9 +237,10 @@ TEST_F(Http, TheClientNamesWhatWentWrong) {
 TEST_F(Http, AFailoverCarriesItsRequestAndItsOutcome) {
   settings.status.token = "a%41 b";
   start();
-  EXPECT_THAT([&] { post_failover({settings.status.listen}, {}); },
+  EXPECT_THAT([&] { post_request({settings.status.listen}, HandoverRequest{}); },
               ThrowsMessage<StatusClientError>(HasSubstr("401")));
-  auto call = std::async(std::launch::async, [&] { return post_failover(settings.status, {"b", true}); });
+  auto call = std::async(std::launch::async,
+                         [&] { return post_request(settings.status, HandoverRequest{"b", true}); });
   ASSERT_TRUE(await_handovers(1));
   EXPECT_EQ(handovers[0].first.to, "b");
   EXPECT_TRUE(handovers[0].first.allow_data_loss);

@@ -14,7 +14,7 @@ const std::string kPoll = "poll";
 Position on_first(std::int64_t offset) { return {.lineage = "1", .offset = offset, .generation = 1}; }
 Position on_second(std::int64_t offset) { return {"2", offset, "1", 100, 2}; }
 
-SyncStandbySet quorum_of(std::vector<std::string> standbys) {
+SyncStandbySet sync_standbys_of(std::vector<std::string> standbys) {
   return {"a", 2, std::move(standbys), true, on_first(100)};
 }
 
@@ -32,16 +32,16 @@ bool proved(const SyncStandbySet& sync_standbys, const std::vector<const NodeRec
   return prove_holds_all_commits(sync_standbys, *candidate_first.front(), candidate_first, kPoll).gap.empty();
 }
 
-TEST(QuorumProof, TheFreshestIsProvedOnceEveryStandbyHasAnswered) {
+TEST(SyncProof, TheFreshestIsProvedOnceEveryStandbyHasAnswered) {
   const NodeRecord b = witness("b", on_second(200));
   const NodeRecord c = witness("c", on_second(150));
-  EXPECT_TRUE(proved(quorum_of({"b", "c"}), {&b, &c}));
-  EXPECT_FALSE(proved(quorum_of({"b", "c"}), {&c, &b}));
-  EXPECT_FALSE(proved(quorum_of({"b", "c"}), {&b})) << "c may have confirmed a later commit";
-  EXPECT_TRUE(proved(quorum_of({"b"}), {&b}));
+  EXPECT_TRUE(proved(sync_standbys_of({"b", "c"}), {&b, &c}));
+  EXPECT_FALSE(proved(sync_standbys_of({"b", "c"}), {&c, &b}));
+  EXPECT_FALSE(proved(sync_standbys_of({"b", "c"}), {&b})) << "c may have confirmed a later commit";
+  EXPECT_TRUE(proved(sync_standbys_of({"b"}), {&b}));
 }
 
-TEST(QuorumProof, OnlyAStandbysAnswerToThisPollCounts) {
+TEST(SyncProof, OnlyAStandbysAnswerToThisPollCounts) {
   const NodeRecord b = witness("b", on_second(200));
   NodeRecord stale = witness("c", on_second(150));
   stale.answered = "an earlier one";
@@ -49,46 +49,46 @@ TEST(QuorumProof, OnlyAStandbysAnswerToThisPollCounts) {
   stopped.service = ServiceRole::stopped;
   const NodeRecord replaying = witness("c", std::nullopt);
   for (const NodeRecord& c : {stale, stopped, replaying})
-    EXPECT_FALSE(proved(quorum_of({"b", "c"}), {&b, &c}));
-  EXPECT_EQ(prove_holds_all_commits(quorum_of({"b", "c"}), b, {&b, &stale}, "").gap, "")
+    EXPECT_FALSE(proved(sync_standbys_of({"b", "c"}), {&b, &c}));
+  EXPECT_EQ(prove_holds_all_commits(sync_standbys_of({"b", "c"}), b, {&b, &stale}, "").gap, "")
       << "a forecast takes any position";
 }
 
-TEST(QuorumProof, ThePrimaryStandsInForAMissingStandby) {
+TEST(SyncProof, ThePrimaryStandsInForAMissingStandby) {
   const NodeRecord a = witness("a", on_second(200));
   const NodeRecord level = witness("b", on_second(200));
   const NodeRecord behind = witness("b", on_second(199));
-  EXPECT_TRUE(proved(quorum_of({"b", "c"}), {&a}));
-  EXPECT_TRUE(proved(quorum_of({"b", "c"}), {&level, &a}));
-  EXPECT_FALSE(proved(quorum_of({"b", "c"}), {&behind, &a}));
+  EXPECT_TRUE(proved(sync_standbys_of({"b", "c"}), {&a}));
+  EXPECT_TRUE(proved(sync_standbys_of({"b", "c"}), {&level, &a}));
+  EXPECT_FALSE(proved(sync_standbys_of({"b", "c"}), {&behind, &a}));
 }
 
-TEST(QuorumProof, WhatAnAdoptedPrimaryAcknowledgedMayBeOnNoStandby) {
-  SyncStandbySet sync_standbys = quorum_of({"b"});
+TEST(SyncProof, WhatAnAdoptedPrimaryAcknowledgedMayBeOnNoStandby) {
+  SyncStandbySet sync_standbys = sync_standbys_of({"b"});
   sync_standbys.covered = false;
   const NodeRecord b = witness("b", on_second(900));
   EXPECT_FALSE(proved(sync_standbys, {&b}));
 }
 
-TEST(QuorumProof, CommitsFromBeforeThePromotionAreHeldOnlyAtTheFloor) {
+TEST(SyncProof, CommitsFromBeforeThePromotionAreHeldOnlyAtTheFloor) {
   const NodeRecord short_of_it = witness("b", on_first(99));
   const NodeRecord at_it = witness("b", on_first(100));
-  EXPECT_FALSE(proved(quorum_of({"b"}), {&short_of_it}));
-  EXPECT_TRUE(proved(quorum_of({"b"}), {&at_it}));
+  EXPECT_FALSE(proved(sync_standbys_of({"b"}), {&short_of_it}));
+  EXPECT_TRUE(proved(sync_standbys_of({"b"}), {&at_it}));
 }
 
-TEST(QuorumProof, ALongerLogOnAnAbandonedTimelineHoldsNoCommit) {
+TEST(SyncProof, ALongerLogOnAnAbandonedTimelineHoldsNoCommit) {
   const NodeRecord b = witness("b", on_second(120));
   const NodeRecord diverged = witness("c", on_first(900));
-  EXPECT_TRUE(proved(quorum_of({"b", "c"}), {&b, &diverged}));
-  EXPECT_FALSE(proved(quorum_of({"b", "c"}), {&diverged, &b}));
+  EXPECT_TRUE(proved(sync_standbys_of({"b", "c"}), {&b, &diverged}));
+  EXPECT_FALSE(proved(sync_standbys_of({"b", "c"}), {&diverged, &b}));
 }
 
-TEST(QuorumProof, AfterADrainTheFinalPositionIsEnough) {
+TEST(SyncProof, AfterADrainTheFinalPositionIsEnough) {
   ClusterStateWriter writer({}, "a.1");
-  writer.begin_promotion(
-      {.breadcrumb = {.holder = {.node = "a"}, .epoch = Epoch{1}}, .sync_standbys = quorum_of({"b", "c"})},
-      "id");
+  writer.begin_promotion({.breadcrumb = {.holder = {.node = "a"}, .epoch = Epoch{1}},
+                          .sync_standbys = sync_standbys_of({"b", "c"})},
+                         "id");
   writer.begin_serving(on_second(200));
   writer.begin_drain();
   writer.end_drain(on_second(300));
@@ -100,9 +100,9 @@ TEST(QuorumProof, AfterADrainTheFinalPositionIsEnough) {
   EXPECT_FALSE(proved(state.sync_standbys.value(), {&behind}));
 }
 
-TEST(QuorumProof, ItOutranksMaxLagAndYieldsOnlyToAnOperator) {
+TEST(SyncProof, ItOutranksMaxLagAndYieldsOnlyToAnOperator) {
   const ClusterState state{
-      .last_active = "a", .position = on_second(5000), .sync_standbys = quorum_of({"b", "c"})};
+      .last_active = "a", .position = on_second(5000), .sync_standbys = sync_standbys_of({"b", "c"})};
   const NodeRecord b = witness("b", on_second(200));
   const NodeRecord c = witness("c", on_second(150));
   EXPECT_FALSE(Ranking(state, {&b, &c}, {10}, nullptr).objection(b)) << "the rest was never acknowledged";
@@ -114,8 +114,17 @@ TEST(QuorumProof, ItOutranksMaxLagAndYieldsOnlyToAnOperator) {
   EXPECT_TRUE(Ranking(state, {&c}, {10}, &request).missing_proof(c, kPoll));
 }
 
-TEST(QuorumProof, ItSurvivesTheTermZnode) {
-  const ClusterState state{.cluster_id = "x", .generation = 2, .sync_standbys = quorum_of({"b", "c"})};
+TEST(SyncProof, StandbysThatWerePromotedByHandDoNotWaitForEachOther) {
+  const NodeRecord b = witness("b", Position{"3", 210, "2", 200, 3});
+  const NodeRecord c = witness("c", Position{"4", 205, "2", 200, 4});
+  const ClusterState state{.position = on_second(200), .sync_standbys = sync_standbys_of({"b", "c"})};
+  const Ranking ranking(state, {&b, &c}, {10}, nullptr);
+  EXPECT_EQ(ranking.objection(b).value().why, Why::unproved);
+  EXPECT_EQ(ranking.objection(c).value().why, Why::unproved);
+}
+
+TEST(SyncProof, ItSurvivesTheTermZnode) {
+  const ClusterState state{.cluster_id = "x", .generation = 2, .sync_standbys = sync_standbys_of({"b", "c"})};
   EXPECT_EQ(decode<ClusterState>(encode(state)), state);
 }
 
