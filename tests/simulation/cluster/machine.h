@@ -96,6 +96,7 @@ struct Machine {
   std::function<void(const wire::Stat&, const std::string& tenure, Instant asked_at)> on_term_written;
   std::optional<controller::Arm> grant;       // The latest, until its sidecar hears of a confirmed demotion.
   std::optional<controller::Arm> last_grant;  // The same, until the host loses power.
+  std::string recorded_state;  // The last cluster state that a sidecar here is known to have written.
   bool save_was_impossible = false;
   bool promotion_progresses = false;
   int followed_run = 0;  // The run of the server that the guard last told this one to follow.

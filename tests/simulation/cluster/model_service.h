@@ -80,6 +80,7 @@ class ModelService {
   [[nodiscard]] bool untraceable() const { return by_hand_.contains(lineage_) && rootless(); }
   // It names no earlier lineage that the cluster could have on record.
   [[nodiscard]] bool rootless() const { return parent_.empty() || by_hand_.contains(parent_); }
+  [[nodiscard]] const std::string& parent() const { return parent_; }
   [[nodiscard]] int run() const { return run_; }
   [[nodiscard]] const Writes& writes() const { return writes_; }
   [[nodiscard]] const std::optional<Endpoint>& upstream() const { return upstream_; }

@@ -9,7 +9,8 @@ void RecordAuditor::on_action(const controller::RunAction& action) const {
   const bool drains = action.action == controller::Action::drain && !machine_.settings->failover.failsafe;
   if (!drains && !action.replication.active) return;
   const std::string& name = machine_.settings->node.name;
-  const controller::ClusterState state = controller::decode<controller::ClusterState>(committed_).value();
+  const controller::ClusterState state =
+      controller::decode<controller::ClusterState>(machine_.recorded_state).value();
   if (drains)
     return require(state.planned, "record: {} stops writes for a handover that is not planned", name);
 

@@ -13,12 +13,10 @@ class RecordAuditor {
  public:
   explicit RecordAuditor(const Machine& machine) : machine_(machine) {}
 
-  void on_committed(std::string cluster_state) { committed_ = std::move(cluster_state); }
   void on_action(const controller::RunAction& action) const;
 
  private:
   const Machine& machine_;
-  std::string committed_;  // As this sidecar last wrote it.
 };
 
 }  // namespace tanist::simulation

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "controller/model/positions.h"
+
 namespace tanist::simulation {
 namespace {
 
@@ -27,6 +29,14 @@ bool is_unordered(const Node& node, const Node& source) {
 bool holds(const Node& node, std::int64_t write) {
   return std::ranges::count(node.machine.service.writes(), write) > 0 ||
          node.machine.saved_writes.contains(write);
+}
+
+// A promotion's lineage is recorded just after it, unless the ensemble is lost at that moment.
+bool is_on_record(const std::deque<Node>& nodes, const std::string& lineage) {
+  return std::ranges::any_of(nodes, [&](const Node& node) {
+    const auto state = controller::decode<controller::ClusterState>(node.machine.recorded_state);
+    return state && controller::share_of(*state, controller::Position{.lineage = lineage});
+  });
 }
 
 }  // namespace
@@ -377,7 +387,9 @@ std::optional<std::string> Referee::need_for_override() const {
     const bool unrelated = service.kind().redis && !service.writes().empty() &&
                            shared_prefix(acknowledged_, service.writes()) == 0;
     if (service.lacks_position() || unrelated) return "data that has no position cannot be compared";
-    if (node.why() == Why::unrelated_data && (wiped_at_ != Instant{} || service.rootless()))
+    const bool untraceable =
+        wiped_at_ != Instant{} || service.rootless() || !is_on_record(nodes_, service.parent());
+    if (node.why() == Why::unrelated_data && untraceable)
       return "a wipe or a restart took the record of how lineages descend";
     most_acknowledged = std::max(most_acknowledged, {shared_prefix(acknowledged_, service.writes()),
                                                      node.machine.settings->node.priority > 0});

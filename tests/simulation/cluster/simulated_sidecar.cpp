@@ -165,7 +165,7 @@ void SimulatedSidecar::ask(controller::AskEnsemble& ask) {
     if (now > asked_at + kPromptReply) machine_.out_of_touch_at = now;
     if (!state.empty() && reply.error == wire::Error::ok) {
       machine_.on_term_written(reply.steps.back().stat, claim_id_in(state), asked_at);
-      records_.on_committed(state);
+      machine_.recorded_state = state;
       auditor_.on_renewal(sent_at);
     }
     feed(controller::EnsembleReplied{id, std::move(reply)});

@@ -46,9 +46,9 @@ TEST_P(Managed, AnActiveGoesOnAloneAndThenNoStandbyLeadsUntilItHasCaughtUp) {
 
   a().lose_power();
   await_reason(b(), Why::unproved);
-  b().machine.ailments = {};
   a().boot();
-  EXPECT_EQ(&await_order(), &a());
+  EXPECT_EQ(&await_active_other_than(b()), &a());
+  b().machine.ailments = {};
   await_ready();
 
   a().lose_power();
