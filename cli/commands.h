@@ -3,8 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "controller/model/operator_request.h"
-
 // The subcommands. Each returns the exit status of the process.
 namespace tanist::cli {
 
@@ -20,13 +18,7 @@ int run_check(const std::string& config_file, bool print);
 int run_serve(const std::string& config_file);
 int run_status(const std::string& config_file, bool as_json, bool watch);
 int run_doctor(const std::string& config_file, bool as_json);
-int run_failover(const std::string& config_file, const controller::HandoverRequest& request);
-int run_fence(const std::string& config_file, const std::string& node);
 int run_history(const std::string& config_file, bool as_json);
-int run_pause(const std::string& config_file, bool pause);
-// With no node, all of them.
-int run_restart(const std::string& config_file, const std::optional<std::string>& node);
-int run_reinit(const std::string& config_file, const std::string& node, bool confirmed);
 int run_format(const std::string& config_file, bool confirmed);
 int run_sidecar(const std::string& config_file);
 // Serves the sidecar that started it or, given a file, cleans up after one that has gone.

@@ -57,7 +57,7 @@ Survey survey_cluster(BlockingSession& session, const controller::Paths& paths) 
   return survey;
 }
 
-// Returns how many it deleted. The multi names no member and no lock, so one that appears after the survey
+// Returns how many it deleted. The multi names no node and no lock, so one that appears after the survey
 // leaves its parent not empty, and nothing is deleted.
 std::size_t clear_cluster(BlockingSession& session, const controller::Paths& paths, Duration expiry_wait) {
   const Instant give_up_at = Clock::now() + expiry_wait;

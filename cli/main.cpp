@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "cli/init.h"
 #include "cli/members.h"
+#include "cli/operator_requests.h"
 #include "cli/recipes/options.h"
 #include "cli/shell/shell.h"
 #include "cli/tls_options.h"
@@ -143,19 +144,8 @@ int dispatch(int argc, char** argv) {
   InitRequest new_cluster;
   CLI::App* init = add_init_command(app, new_cluster);
 
-  controller::HandoverRequest handover;
-  CLI::App* failover =
-      add_operator_command("failover", "Hand the active role to a standby, and wait until it serves");
-  failover
-      ->add_option_function<std::string>(
-          "--to", [&](const std::string& node) { handover.to = node; },
-          "The successor; by default the best standby")
-      ->type_name("NODE");
-  failover->add_flag("--allow-data-loss", handover.allow_data_loss,
-                     "Promote a node even though it is behind");
-
-  CLI::App* pause = add_operator_command("pause", "Turn automatic failover off in the whole cluster");
-  CLI::App* resume = add_operator_command("resume", "Turn automatic failover on again");
+  std::function<int()> chosen;
+  add_operator_requests(add_operator_command, file, chosen);
   CLI::App* history =
       add_operator_command("history", "Show the cluster's failovers, with their causes and timings");
   history->add_flag("--json", as_json, "Print JSON in place of the text");
@@ -165,22 +155,9 @@ int dispatch(int argc, char** argv) {
   CLI::App* guard = add_command("guard", "Demote a service that a dead sidecar and its guard left active");
   CLI::Option* guard_file = guard->get_option("--config")->required(false);
 
-  std::string victim;
-  CLI::App* fence =
-      add_operator_command("fence", "Vouch that the old active is down, when no fencer can tell");
-  fence->add_option("--confirm", victim, "The node that you know to be down")->required()->type_name("NODE");
-
   bool confirmed = false;
   CLI::App* format = add_command("format", "Clear the znodes of a cluster that is stopped");
   format->add_flag("--yes", confirmed, "Do not ask first");
-
-  std::string node;
-  CLI::App* restart =
-      add_operator_command("restart", "Restart one PostgreSQL server, or all in a safe order");
-  CLI::Option* only_node = restart->add_option("NODE", node, "By default, every node");
-  CLI::App* reinit = add_operator_command("reinit", "Replace a PostgreSQL standby's data with a new clone");
-  reinit->add_option("NODE", node, "The standby")->required();
-  reinit->add_flag("--yes", confirmed, "Confirm that its data is to be deleted");
 
   MembersRequest membership;
   CLI::App* members = add_members_commands(app, file, membership);
@@ -188,8 +165,7 @@ int dispatch(int argc, char** argv) {
   bench::Options load;
   CLI::App* bench = add_bench_command(app, load);
 
-  std::function<int()> recipe;
-  recipes::add_commands(app, argc, argv, recipe);
+  recipes::add_commands(app, argc, argv, chosen);
 
   try {
     app.parse(argc, argv);
@@ -201,7 +177,7 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitOk : kExitInvalid;
   }
-  if (recipe) return recipe();
+  if (chosen) return chosen();
   if (*run) return run_sidecar(file);
   if (*serve) return run_serve(file);
   if (*import) return run_import(file, from, from_log);
@@ -211,14 +187,9 @@ int dispatch(int argc, char** argv) {
   if (*status) return run_status(file, as_json, watch);
   if (*doctor) return run_doctor(file, as_json);
   if (*init) return run_init(new_cluster);
-  if (*fence) return run_fence(file, victim);
   if (*members) return run_members(file, membership);
   if (*bench) return bench::run(load);
   if (*format) return run_format(file, confirmed);
-  if (*failover) return run_failover(file, handover);
-  if (*pause || *resume) return run_pause(file, pause->parsed());
-  if (*restart) return run_restart(file, *only_node ? std::optional(node) : std::nullopt);
-  if (*reinit) return run_reinit(file, node, confirmed);
   if (*history) return run_history(file, as_json);
   if (*guard) return run_guard(*guard_file ? std::optional(file) : std::nullopt);
   fmt::print(stderr, "{}", app.help());

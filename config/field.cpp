@@ -48,8 +48,8 @@ Field Field::shaped_as(std::string_view pattern) const {
 
 Field Field::operator[](std::string_view key) const {
   Field absent = named(key);
-  TANIST_ASSERT(is_among(absent.pattern_, source_->catalog.yaml_keys()) ||
-                is_among(absent.pattern_, kZooCfgKeys));
+  if (!is_among(absent.pattern_, source_->catalog.yaml_keys()) && !is_among(absent.pattern_, kZooCfgKeys))
+    assertion_failed((absent.pattern_ + " is a listed key").c_str(), __FILE_NAME__, __LINE__);
   if (!is(Value::Kind::map)) {
     absent.absence_explained_ |= is(Value::Kind::text) || is(Value::Kind::list);
     return absent;

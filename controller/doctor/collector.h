@@ -26,7 +26,7 @@ class FileCheck {
 
   explicit FileCheck(asio::io_context& loop) : deadline_(loop), mailbox_(loop) {}
 
-  // `done` is called from the loop, and with nothing if the search takes half of kSurveyPatience.
+  // `done` is called from the loop, and with nothing if the search takes half of kSurveyTimeout.
   void start(const std::shared_ptr<const config::Settings>& settings, Done done);
 
  private:
@@ -54,7 +54,7 @@ class DoctorCollector {
   DoctorCollector(asio::io_context& loop, ReadSnapshot read_snapshot,
                   std::function<server::Statistics()> read_member);
 
-  // Both call back from the loop, within about kSurveyPatience.
+  // Both call back from the loop, within about kSurveyTimeout.
   void check_self(std::function<void(const Checkup& checkup)> done);
   void survey(Done done);
 

@@ -35,7 +35,7 @@ enum class Action {
   kill,
   follow,
   detach,  // Stops replicating from an active that is gone.
-  // Only for a preset whose traits name them:
+  // Only for a preset whose capabilities name them:
   hold,     // Stops acknowledging writes, and disconnects nobody.
   resume,   // Ends a hold, but never a drain.
   relieve,  // The mild remedy for a busy service, such as ending a script that has written nothing.

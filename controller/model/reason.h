@@ -28,7 +28,7 @@ enum class Why {
   cannot_save,
   other_is_taking_over,
   pledged,
-  awaiting_members,
+  awaiting_members,  // It waits for nodes, not for members of the ensemble.
   deferring,
   unfit,
   commands_denied,

@@ -137,7 +137,7 @@ void fields(AddressReport& record, Visit& visit) {
 template <typename Visit>
 void fields(ClusterState& record, Visit& visit) {
   visit("cluster_id", record.cluster_id);
-  visit("tenure", record.claim_id);
+  visit("tenure", record.claim_id);  // The key is part of the stored format.
   visit("last", record.last);
   visit("released", record.released);
   visit("serving", record.serving);

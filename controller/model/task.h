@@ -36,7 +36,8 @@ struct WalRetention {
 
 // What the cluster wants of a server that the preset runs.
 struct ReplicationConfig {
-  bool active = false;  // Otherwise it is meant for a standby, and only the keeps and the last two count.
+  bool active =
+      false;  // Otherwise it is meant for a standby, and only retentions, archived and failover_slots count.
   std::vector<WalRetention> retentions;
   // One of these must hold a commit before it is acknowledged. Absent when the server acknowledges alone.
   std::optional<std::vector<std::string>> synchronous;

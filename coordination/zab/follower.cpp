@@ -175,7 +175,7 @@ void Follower::acknowledge() {
 void Follower::deliver() {
   StateMachine& machine = context_.machine;
   while (!ledger_.loading() && !deliveries_.empty() && deliveries_.front().after <= ledger_.applied()) {
-    const Delivery delivery = std::move(deliveries_.front());
+    const Delivery delivery = deliveries_.front();
     deliveries_.pop_front();
     up_to_date_ |= std::holds_alternative<UpToDate>(delivery.what);
     serve_if_member();

@@ -53,7 +53,7 @@ def measure(service: dict[str, bool], tanist: Path, seconds: int) -> list[float]
         primary.service.query("CHECKPOINT")
         cluster.wait_until_alike(primary)
         reports = [pgbench("--client", clients, "--time", seconds) for clients in CLIENTS]
-        return [float(re.findall(r"tps = ([\d.]+)", report)[0]) for report in reports]
+    return [float(re.findall(r"tps = ([\d.]+)", report)[0]) for report in reports]
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ Ranking rank_nodes(const Facts& facts, const ClusterState& state);
 // As it would be if that node were lost.
 Ranking rank_nodes_without(const Facts& facts, const ClusterState& state, const std::string& node);
 
-// What rules this node out whatever the others hold. It publishes that, as `willing` and `obstacle`.
+// What rules this node out whatever the others hold. It publishes that, as `can_promote` and `obstacle`.
 std::optional<Reason> unfitness(const Facts& facts);
 // What its data, its priority or the rate limit has against it.
 std::optional<Reason> disqualification(const Facts& facts, const Ranking& ranking);

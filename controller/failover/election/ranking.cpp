@@ -22,7 +22,7 @@ Ranking::Ranking(const ClusterState& state, std::vector<const NodeRecord*> nodes
       rules_(rules),
       override_(request != nullptr && request->allow_data_loss ? request : nullptr) {}
 
-// How much of the cluster's history its position proves it to hold.
+// How much of the cluster's data its position proves it to hold.
 std::optional<std::int64_t> Ranking::proved_offset(const NodeRecord& node) const {
   if (!node.position || node.apart) return std::nullopt;
   return state_.position ? share_of(state_, node.position) : node.position->offset;
@@ -206,7 +206,7 @@ std::strong_ordering Ranking::merit(const NodeRecord& left, const NodeRecord& ri
     return std::tuple(
         forced(node),  // An operator's choice beats all else.
         generation,  // With no recorded position, offsets compare only within a timeline, so the latest wins.
-        held,        // How much of the cluster's history it holds. This decides most elections.
+        held,        // How much of the cluster's data it holds. This decides most elections.
         // Of two that hold as much, one may have been promoted since and have taken writes. Those count most
         // if the promotion was ours, and not one by hand, and then by their number.
         beyond && is_on_last_promotion(node), beyond,

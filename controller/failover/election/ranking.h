@@ -32,16 +32,16 @@ class Ranking {
   [[nodiscard]] bool eligible(const NodeRecord& node) const { return node.can_promote && !objection(node); }
   // Whether an operator has named this node, whatever data that costs.
   [[nodiscard]] bool forced(const NodeRecord& node) const;
-  // The same, or has left the choice open.
+  // Whether an operator has allowed data loss, for this node or for any.
   [[nodiscard]] bool excused(const NodeRecord& node) const;
 
-  // Greater is better: fresher data, then better health, then higher priority.
+  // Greater is better: an operator's choice, fresher data, no unsafe setting, better health, higher priority.
   [[nodiscard]] std::strong_ordering merit(const NodeRecord& left, const NodeRecord& right) const;
   // The order in which nodes go for the lock. Unlike merit, it has no ties.
   [[nodiscard]] bool goes_before(const NodeRecord& left, const NodeRecord& right) const;
 
   [[nodiscard]] bool all_known_nodes_present() const;
-  // How much of the cluster's history it holds, by its position or else by its log of every write.
+  // How much of the cluster's data it holds, by its position or else by its log of every write.
   [[nodiscard]] std::optional<std::int64_t> estimate(const NodeRecord& node) const;
 
  private:

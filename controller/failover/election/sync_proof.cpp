@@ -9,9 +9,9 @@
 namespace tanist::controller {
 namespace {
 
-class Witnesses {
+class Answers {
  public:
-  Witnesses(const std::vector<const NodeRecord*>& nodes, const std::string& poll)
+  Answers(const std::vector<const NodeRecord*>& nodes, const std::string& poll)
       : nodes_(nodes), poll_(poll) {}
 
   [[nodiscard]] std::optional<Position> position_of(const std::string& node) const {
@@ -26,15 +26,14 @@ class Witnesses {
   const std::string& poll_;
 };
 
-Proof prove_by_standbys(const SyncStandbySet& sync_standbys, const Position& held,
-                        const Witnesses& witnesses) {
+Proof prove_by_standbys(const SyncStandbySet& sync_standbys, const Position& held, const Answers& answers) {
   const bool on_primarys_lineage = held.generation >= sync_standbys.generation;
   if (!sync_standbys.covered || !(on_primarys_lineage || has_reached(held, sync_standbys.floor))) {
     return {fmt::format("some may be only on {}", sync_standbys.primary)};
   }
   Proof proof{.by_standbys = true};
   for (const std::string& standby : sync_standbys.standbys) {
-    const std::optional<Position> theirs = witnesses.position_of(standby);
+    const std::optional<Position> theirs = answers.position_of(standby);
     if (!theirs) return {fmt::format("some may be only on {} and {}", sync_standbys.primary, standby)};
     // One that never reached the primary's lineage has acknowledged none of it.
     if (on_primarys_lineage && theirs->generation < sync_standbys.generation) continue;
@@ -48,10 +47,10 @@ Proof prove_by_standbys(const SyncStandbySet& sync_standbys, const Position& hel
 Proof prove_holds_all_commits(const SyncStandbySet& sync_standbys, const NodeRecord& candidate,
                               const std::vector<const NodeRecord*>& nodes, const std::string& poll) {
   if (!candidate.position) return {"it tells no position"};
-  const Witnesses witnesses(nodes, poll);
-  Proof proof = prove_by_standbys(sync_standbys, *candidate.position, witnesses);
+  const Answers answers(nodes, poll);
+  Proof proof = prove_by_standbys(sync_standbys, *candidate.position, answers);
   if (proof.by_standbys) return proof;
-  const std::optional<Position> primarys = witnesses.position_of(sync_standbys.primary);
+  const std::optional<Position> primarys = answers.position_of(sync_standbys.primary);
   if (primarys && has_reached(candidate.position, primarys)) return {};
   return proof;
 }

@@ -17,7 +17,7 @@ struct Proof {
 // else the floor and all that each synchronous standby holds.
 //
 // That is a proof only for positions that were read after the primary was fenced, so `poll` names the poll
-// that a witness must have answered. With none, the result is a forecast.
+// that a node must have answered for its position to count. With none, the result is a forecast.
 Proof prove_holds_all_commits(const SyncStandbySet& sync_standbys, const NodeRecord& candidate,
                               const std::vector<const NodeRecord*>& nodes, const std::string& poll);
 

@@ -75,7 +75,7 @@ class ActivePhase {
   HealthPolicy health_{facts_, step_, reporter_};
   Reason illness_;
   std::optional<Handover> handover_;
-  std::optional<Ticket> parting_;  // Before a stop with no handover, as is the drain.
+  std::optional<Ticket> parting_;  // This and drain_ are for a stop with no handover.
   Instant parting_at_;
   Pending<ActionFinished> drain_;
   std::optional<HandoverRecord> refusal_;

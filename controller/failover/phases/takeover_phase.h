@@ -26,7 +26,7 @@ class TakeoverPhase {
     std::string successor;  // For pass_on.
   };
 
-  // Call it with the view that the claim was made against. `spurned` is a node that was passed the
+  // Call it with the view that the claim was made against. `declined_by` is a node that was passed the
   // lock and did not take it.
   TakeoverPhase(const Facts& facts, Step& step, Reporter& reporter, AddressProbes& probes,
                 PollAnswerer& polls, std::string declined_by);
@@ -53,7 +53,7 @@ class TakeoverPhase {
   bool named_;   // A handover or an operator chose this node, so there is nothing to compare.
   std::string declined_by_;
   std::optional<FenceRun> fencing_;
-  std::string silenced_;  // A victim that may be gone, though its member znode lingers.
+  std::string silenced_;  // A victim that may be gone, though its node's znode lingers.
   bool choosing_ = false;
   std::optional<Ticket> poll_ticket_;
   std::optional<Instant> polled_at_;

@@ -5,7 +5,7 @@
 #include "controller/failover/facts/facts.h"
 
 // To follow an active is to let it overwrite our data, by a resync, a rewind or a clone. Every follow passes
-// judge_erasure() first.
+// judge_erasure() first. An operator's `reinit` is judged in maintenance_runner.cpp.
 namespace tanist::controller {
 
 // Why the server at service.address may be another application's. Nothing at all is done to such a server.

@@ -11,7 +11,7 @@
 
 namespace tanist::controller {
 
-// Adds its generation and its set of synchronous standbys to the breadcrumb of this node's promotion.
+// What this node's promotion puts on record: the breadcrumb, a generation, and the synchronous standbys.
 PromotionPlan plan_promotion(const Facts& facts, const ClusterState& state, Breadcrumb breadcrumb);
 RunAction promotion_of(const Facts& facts, const ClusterState& state);
 

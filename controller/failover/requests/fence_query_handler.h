@@ -17,7 +17,7 @@ class FenceQueryHandler {
   FenceQueryHandler(const Facts& facts, Step& step) : facts_(facts), step_(step) {}
 
   void add(const PeerAsked& question);
-  // `claim` is null unless this node holds the lock or has a claim under way.
+  // `lock_holder` is null unless this node holds the lock or has a claim under way.
   void advance(LockHolder* lock_holder);
 
  private:

@@ -49,7 +49,7 @@ class Step {
   // In ISO 8601. It is for the record, and decides nothing.
   [[nodiscard]] std::string date() const;
 
-  // Has there be another step at that time, unless it has come already.
+  // Asks for another step at that time, unless it has come already.
   void wake_at(Instant when) {
     if (when > now_) decision_.wake_at = std::min(decision_.wake_at, when);
   }

@@ -55,7 +55,7 @@ class ClusterStateWriter {
 
   // While serving.
   void advance_position(const Position& position);
-  // For all but its holder and its epoch.
+  // May change any field of the breadcrumb but its holder and its epoch.
   void amend_breadcrumb(Breadcrumb breadcrumb);
   // Also puts the node on the list of known nodes, if there is room.
   void note_node(NodeNote note);

@@ -5,7 +5,7 @@
 namespace tanist::controller {
 namespace {
 
-// Members past this many, in name order, are not seen.
+// Nodes past this many, in name order, are not seen.
 constexpr std::size_t kMostNodes = 256;
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace tanist::controller {
 
-// Keeps this node's ephemeral member znode in step with what it has to say, and so owns its name.
+// Keeps this node's ephemeral znode under `members` in step with what it has to say, and so owns its name.
 class NodePresence {
  public:
   void advance(Step& step, const ClusterView& view, const NodeRecord& record);

@@ -14,7 +14,7 @@ struct Paths {
   std::string scope;
   std::string lock = scope + "/ActiveStandbyElectorLock";
   std::string breadcrumb = scope + "/ActiveBreadCrumb";
-  std::string state = scope + "/term";
+  std::string state = scope + "/term";  // The stored name of the cluster state.
   std::string nodes = scope + "/members";
   std::string handover = scope + "/handover";
   std::string vouch = scope + "/vouch";

@@ -579,8 +579,8 @@ void GuardLogic::start_kill(KillWarrant warrant) {
                                      warrant == KillWarrant::lease_lapsing ? "the lease allows no more time"
                                                                            : "a successor waits",
                                      cause));
-  const Epoch reign = demotion.ends.value_or(inherited_ ? inherited_->epoch : demotion.epoch);
-  demotion.kill = Killed{reign, warrant, std::move(cause)};
+  const Epoch ended_epoch = demotion.ends.value_or(inherited_ ? inherited_->epoch : demotion.epoch);
+  demotion.kill = Killed{ended_epoch, warrant, std::move(cause)};
   cancel_look();
   cancel_task();
   attempt.kill = Progress::running;

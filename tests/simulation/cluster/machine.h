@@ -93,7 +93,7 @@ struct Machine {
   // For the referee.
   std::function<void()> on_kill;  // Just before it takes effect.
   // After a write to the term znode has committed.
-  std::function<void(const wire::Stat&, const std::string& tenure, Instant asked_at)> on_term_written;
+  std::function<void(const wire::Stat&, const std::string& claim, Instant asked_at)> on_state_written;
   std::optional<controller::Arm> grant;       // The latest, until its sidecar hears of a confirmed demotion.
   std::optional<controller::Arm> last_grant;  // The same, until the host loses power.
   std::string recorded_state;  // The last cluster state that a sidecar here is known to have written.

@@ -190,14 +190,14 @@ void Referee::check_writers() {
   }
 }
 
-// Only a claim follows another tenure's write, and a claim is its tenure's first.
-void Referee::on_term_written(const wire::Stat& stat, const std::string& tenure, Instant asked_at) {
+// Only a claim follows another claim's write, and a claim is its claim's first.
+void Referee::on_state_written(const wire::Stat& stat, const std::string& claim, Instant asked_at) {
   if (asked_at <= wiped_at_) return;
-  const auto written = term_writers_.insert_or_assign({stat.czxid, stat.version}, tenure).first;
-  const auto is_ours = [&](const auto& entry) { return entry.second == tenure; };
+  const auto written = term_writers_.insert_or_assign({stat.czxid, stat.version}, claim).first;
+  const auto is_ours = [&](const auto& entry) { return entry.second == claim; };
   if (written == term_writers_.begin() || is_ours(*std::prev(written))) return;
   require(std::none_of(term_writers_.begin(), written, is_ours), "ownership: {} writes the term after {} has",
-          tenure, std::prev(written)->second);
+          claim, std::prev(written)->second);
 }
 
 void Referee::on_promotion(Node& node, controller::Epoch epoch) {

@@ -14,7 +14,7 @@
 namespace tanist::simulation {
 
 // Writes to whichever service takes writes, replicates them, and throws Violation as soon as:
-//  - two services take writes, or a tenure writes the term after another has;
+//  - two services take writes, or a claim writes the term after another has;
 //  - a promotion's epoch is no higher than the last one's;
 //  - another node is promoted than the one that a pause holds in place;
 //  - a planned handover's successor lacks an acknowledged write;
@@ -38,7 +38,7 @@ class Referee {
   void on_kill(const Node& node);
   void on_new_timeline(const Node& node);
   void check_erasure(const Node& node, const Node& source, const Writes& erased);
-  void on_term_written(const wire::Stat& stat, const std::string& tenure, Instant asked_at);
+  void on_state_written(const wire::Stat& stat, const std::string& claim, Instant asked_at);
   // From now on, only the nodes' disks know the epoch.
   void on_ensemble_wiped();
   // An operator has given up the promise about writes, for the promotions of the next few seconds.

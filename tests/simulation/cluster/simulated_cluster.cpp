@@ -105,7 +105,7 @@ void SimulatedCluster::place_node(const std::string& name, HostId host, config::
     referee_.check_erasure(node, *node_on(source.host), erased);
   };
   node.machine.on_kill = [this, &node] { referee_.on_kill(node); };
-  node.machine.on_term_written = std::bind_front(&Referee::on_term_written, &referee_);
+  node.machine.on_state_written = std::bind_front(&Referee::on_state_written, &referee_);
   node.machine.on_promotion = [this, &node](controller::Epoch epoch) { referee_.on_promotion(node, epoch); };
   node.machine.on_announcement = [this, &node](const controller::Reason& reason) {
     referee_.on_announcement(node, reason);

@@ -164,7 +164,7 @@ void SimulatedSidecar::ask(controller::AskEnsemble& ask) {
     const Instant now = machine_.scheduler.now();
     if (now > asked_at + kPromptReply) machine_.out_of_touch_at = now;
     if (!state.empty() && reply.error == wire::Error::ok) {
-      machine_.on_term_written(reply.steps.back().stat, claim_id_in(state), asked_at);
+      machine_.on_state_written(reply.steps.back().stat, claim_id_in(state), asked_at);
       machine_.recorded_state = state;
       auditor_.on_renewal(sent_at);
     }
