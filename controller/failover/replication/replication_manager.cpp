@@ -172,13 +172,13 @@ bool ReplicationManager::arrange_commits(LockHolder& lock_holder, ReplicationCon
 }
 
 std::optional<ReplicationManager::Names> ReplicationManager::wanted_standbys(const ClusterState& state) {
-  const Names streaming = choose_standbys(facts_, [&](const NodeRecord& other) {
+  Names streaming = choose_standbys(facts_, [&](const NodeRecord& other) {
     const NodeNote* note = state.note_on(other.name());
     return other.following && state.position && other.position->lineage == state.position->lineage &&
            (note == nullptr || !note->lagging);
   });
   if (!streaming.empty()) return streaming;
-  const Names recorded = state.sync_standbys ? state.sync_standbys->standbys : Names{};
+  Names recorded = state.sync_standbys ? state.sync_standbys->standbys : Names{};
   if (facts_.capabilities().synchronous == config::Synchronous::always) return recorded;
   // A standby whose sidecar is away may well go on confirming.
   return recorded.empty() || commits_are_stuck() ? std::nullopt : std::optional(recorded);

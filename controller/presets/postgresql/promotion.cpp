@@ -37,7 +37,7 @@ void Promotion::run() {
     if (!postmaster || postmaster->status == "stopping") {
       last_reading_.reset();
       finish_shutdown(db_.data, progress_);
-      if (is_resumable(db_) && db_.data.control().timeline == arrangement_.generation)
+      if (is_resumable(db_) && db_.data.control().timeline == replication_.generation)
         return resume_in_place();
       start_as_standby();
     } else if (role_by_files(*postmaster, db_.data) == ServiceRole::active) {
@@ -79,9 +79,9 @@ std::int64_t Promotion::prepare() {
     segment_size = to_number(control_data(db_, progress_.one_step()).at("Bytes per WAL segment"));
     end = find_wal_end(db_, progress_.deadline());
   }
-  archive_.inherit(end->ancestry, segment_size, arrangement_.archived);
+  archive_.inherit(end->ancestry, segment_size, replication_.archived);
   // pg_rewind cannot tell two timelines of one number apart, and this node may not have heard of the last.
-  fill_histories(data, arrangement_.generation);
+  fill_histories(data, replication_.generation);
   return end->lsn;
 }
 
@@ -148,7 +148,7 @@ void Promotion::check_fork(std::int64_t held) const {
 void Promotion::name_standbys() {
   const Deadline deadline = progress_.one_step();
   commits_.arrange_for_promotion(
-      arrangement_, [&]() -> Connection& { return session_.connection(deadline); }, deadline);
+      replication_, [&]() -> Connection& { return session_.connection(deadline); }, deadline);
 }
 
 }  // namespace tanist::controller::postgresql

@@ -33,7 +33,7 @@ class Promotion {
         session_(parts.session),
         commits_(parts.commits),
         archive_(parts.archive),
-        arrangement_(replication),
+        replication_(replication),
         progress_(progress),
         last_reading_(std::move(last_reading)) {}
 
@@ -53,7 +53,7 @@ class Promotion {
   LocalSession& session_;
   SynchronousCommit& commits_;
   Archive& archive_;
-  const ReplicationConfig& arrangement_;
+  const ReplicationConfig& replication_;
   const ProgressDeadline& progress_;
   std::optional<Reading> last_reading_;
 };

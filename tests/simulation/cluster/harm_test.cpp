@@ -376,19 +376,6 @@ TEST_P(NoHarm, TheActiveDemotesARedisThatBootsAsAPrimaryButNotOneThatWasRetiredB
   EXPECT_TRUE(writable(c()));
 }
 
-TEST_P(NoHarm, AServerAtTheAddressOfAHostLongGoneIsLeftAlone) {
-  plan.placement = ClusterPlan::Placement::apart;
-  start();
-  c().terminate_sidecar();
-  cluster->run_for(2 * kLease);
-  c().crash_service();
-  cluster->run_for(31min);
-  c().start_service(ModelService::Data::none);
-  c().machine.service.promote_by_hand();
-  cluster->run_for(5s);
-  EXPECT_TRUE(writable(c()));
-}
-
 TEST_P(NoHarm, ANodeThatLostItsStateNeverCutsItsOwnPower) {
   plan.nodes = 2;
   plan.priorities = {100, 0};
@@ -414,6 +401,24 @@ TEST_P(NoHarm, ANewGuardOnAHungDiskStillEnforcesTheLease) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, NoHarm, story_seeds());
+
+// Half an hour takes long to simulate, so one seed must do.
+class SlowStory : public Story {};
+
+TEST_P(SlowStory, AServerAtTheAddressOfAHostLongGoneIsLeftAlone) {
+  plan.placement = ClusterPlan::Placement::apart;
+  start();
+  c().terminate_sidecar();
+  cluster->run_for(2 * kLease);
+  c().crash_service();
+  cluster->run_for(31min);
+  c().start_service(ModelService::Data::none);
+  c().machine.service.promote_by_hand();
+  cluster->run_for(5s);
+  EXPECT_TRUE(writable(c()));
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, SlowStory, testing::Values(1));
 
 }  // namespace
 }  // namespace tanist::simulation

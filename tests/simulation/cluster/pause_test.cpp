@@ -66,7 +66,9 @@ TEST_P(Pause, ItOutlastsTheLossOfEveryHost) {
   cluster->run_for(5 * kLease);
   EXPECT_EQ(b().why(), Why::paused);
   resume_at(b());
-  await_active_other_than(a());
+  await_reason(b(), Why::not_replicating);  // It restarted, so a may have gone on without it.
+  a().boot();
+  await_order();
 }
 
 TEST_P(Pause, AnActiveThatFailsItsChecksKeepsItsRole) {

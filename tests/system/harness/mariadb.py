@@ -12,7 +12,7 @@ import pymysql
 from .examples import EXAMPLES
 from .ports import Address
 from .service import Service
-from .waiting import DEADLINE_SECONDS
+from .waiting import DEADLINE_SECONDS, wait_until
 
 EXAMPLE = EXAMPLES / "mariadb"
 PASSWORD = r"it's a \ $(secret)"
@@ -41,6 +41,12 @@ class MariaDb(Service):
         here = self.directory
         self._launch(["mariadbd", f"--defaults-file={here}/my.cnf", f"--datadir={here}/data",
                       f"--socket={here}/mysqld.sock", f"--pid-file={here}/mysqld.pid", *SMALL])
+        wait_until(self._answers_on_socket, "MariaDB opens its socket, which it does after its port")
+
+    def _answers_on_socket(self) -> bool:
+        with suppress(pymysql.OperationalError), self.connect():
+            return True
+        return False
 
     def create_accounts(self) -> None:
         script = (EXAMPLE / "accounts.sql").read_text()

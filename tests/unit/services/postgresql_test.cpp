@@ -257,7 +257,8 @@ TEST_F(PostgresqlStandby, APromotionThatHasWalToReplayTellsOfItsProgress) {
   stop_server(DataDirectory(server.data_dir), SIGINT, deadline);
   // An earlier state of the server, and an archive with all that came after.
   ASSERT_EQ(std::system(fmt::format("cd {} && cp -a data earlier", folder).c_str()), 0);
-  ASSERT_TRUE(perform(*service, TaskKind::promote).ok);
+  // It goes on with the same timeline, since a promotion follows no other from an archive.
+  ASSERT_TRUE(perform(*service, {.kind = TaskKind::promote, .replication = {.generation = 2}}).ok);
   session().query(deadline, "SELECT txid_current()");
   session().query(deadline, "CREATE TABLE public.ballast AS SELECT generate_series(1, 100000)");
   ASSERT_TRUE(perform(*service, TaskKind::demote).ok);

@@ -31,8 +31,11 @@ class ServiceRig : public ProcessRig {
   Observation observe(Service& service) { return look(service).observation; }
 
   TaskResult perform(Service& service, TaskKind kind, const Endpoint& active = {}) {
-    return outcome_of<TaskResult>(
-        [&](const auto& done) { service.perform({kind, Epoch{7}, "b", active}, done); });
+    return perform(service, Task{kind, Epoch{7}, "b", active});
+  }
+
+  TaskResult perform(Service& service, const Task& task) {
+    return outcome_of<TaskResult>([&](const auto& done) { service.perform(task, done); });
   }
 
   TaskResult kill(Service& service) {
