@@ -169,9 +169,9 @@ def test_a_standby_is_not_promoted_while_another_may_hold_more(make_postgresql: 
     assert cluster.settle([ahead, behind]) is ahead
     cluster.assert_nothing_lost(ahead)
 
-    old.service.mend()
     for node in cluster.nodes:
         cluster.power_off(node)
+    old.service.mend()  # Any sooner, and the power cut could hit its rewind, after which it needs a clone.
     cluster.start_sidecars()
 
     active = cluster.settle()

@@ -97,6 +97,7 @@ void SimulatedCluster::place_node(const std::string& name, HostId host, config::
   };
   node.machine.all_machines = [this] {
     std::vector<Machine*> machines;
+    machines.reserve(nodes_.size());
     for (Node& other : nodes_) machines.push_back(&other.machine);
     return machines;
   };
