@@ -51,10 +51,10 @@ std::optional<Reason> Ranking::missing_proof(const NodeRecord& node, const std::
   if (proof.gap.empty()) return std::nullopt;
   const auto ahead = std::ranges::find(nodes_, proof.outrun_by, &NodeRecord::name);
   if (ahead != nodes_.end() && (*ahead)->can_promote && (*ahead)->priority > 0) {
-    // After promotions by hand, each of two standbys may hold what the other lacks.
-    const bool mutual =
-        prove_holds_all_commits(*state_.sync_standbys, **ahead, nodes_, poll).outrun_by == node.name();
-    if (!mutual) return Reason{Why::deferring, proof.outrun_by};
+    // After promotions by hand, each of two standbys may hold what the other lacks, and neither would lead.
+    const bool may_lead = has_reached((*ahead)->position, node.position) ||
+                          prove_holds_all_commits(*state_.sync_standbys, **ahead, nodes_, poll).gap.empty();
+    if (may_lead && proved_offset(**ahead)) return Reason{Why::deferring, proof.outrun_by};
   }
   return Reason{Why::unproved, node.name(), proof.gap};
 }

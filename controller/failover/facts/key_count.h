@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "controller/model/positions.h"
 #include "controller/model/records.h"
 
 namespace tanist::controller {
@@ -17,9 +18,17 @@ class KeyCount {
     const NodeNote* own = state.note_on(self.name());
     const bool suspect = active != nullptr && own != nullptr && own != active && !own->lagging &&
                          active->keys >= kFewestKeys && self.position && self.keys < active->keys / 2;
-    suspect_since_ = suspect ? suspect_since_.value_or(state_seen_at) : std::optional<Instant>();
-    falls_short_ =
-        suspect && (falls_short_ || (state.serving && state_seen_at >= *suspect_since_ + max_delay));
+    if (!suspect) {
+      *this = {};
+      return;
+    }
+    if (!suspect_since_) {
+      suspect_since_ = state_seen_at;
+      counted_at_ = state.position;
+    }
+    // One that is only behind has fewer keys too.
+    const bool caught_up = !counted_at_ || share_of(state, self.position) >= counted_at_->offset;
+    falls_short_ |= caught_up && state.serving && state_seen_at >= *suspect_since_ + max_delay;
   }
 
   [[nodiscard]] bool falls_short() const { return falls_short_; }
@@ -29,6 +38,7 @@ class KeyCount {
   static constexpr std::int64_t kFewestKeys = 16;
 
   std::optional<Instant> suspect_since_;
+  std::optional<Position> counted_at_;  // The active's position when the suspicion began.
   bool falls_short_ = false;
 };
 

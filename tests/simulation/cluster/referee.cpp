@@ -173,7 +173,9 @@ void Referee::acknowledge(const Node& node) {
   const bool in_order = service.kind().tells_position() && promotions_ > 0 &&
                         machine.out_of_touch_at < now - window && record_of(node).unfit_at < now - window &&
                         promoted_at_ < now - window;
-  while (in_order && guaranteed_ < acknowledged_.size() && acknowledged_at_[guaranteed_] < now - window) {
+  // An active that has yet to notice a wipe has nothing on record.
+  const bool on_record = in_order && !state_writers_.empty();
+  while (on_record && guaranteed_ < acknowledged_.size() && acknowledged_at_[guaranteed_] < now - window) {
     if (!node.says_active()) return;
     promised_.insert(acknowledged_[guaranteed_++]);
   }
@@ -193,11 +195,11 @@ void Referee::check_writers() {
 // Only a claim follows another claim's write, and a claim is its claim's first.
 void Referee::on_state_written(const wire::Stat& stat, const std::string& claim, Instant asked_at) {
   if (asked_at <= wiped_at_) return;
-  const auto written = term_writers_.insert_or_assign({stat.czxid, stat.version}, claim).first;
+  const auto written = state_writers_.insert_or_assign({stat.czxid, stat.version}, claim).first;
   const auto is_ours = [&](const auto& entry) { return entry.second == claim; };
-  if (written == term_writers_.begin() || is_ours(*std::prev(written))) return;
-  require(std::none_of(term_writers_.begin(), written, is_ours), "ownership: {} writes the term after {} has",
-          claim, std::prev(written)->second);
+  if (written == state_writers_.begin() || is_ours(*std::prev(written))) return;
+  require(std::none_of(state_writers_.begin(), written, is_ours),
+          "ownership: {} writes the term after {} has", claim, std::prev(written)->second);
 }
 
 void Referee::on_promotion(Node& node, controller::Epoch epoch) {
@@ -357,7 +359,7 @@ void Referee::on_announcement(Node& node, const controller::Reason& reason) {
 
 void Referee::on_ensemble_wiped() {
   wiped_at_ = scheduler_.now();
-  term_writers_.clear();
+  state_writers_.clear();
   timelines_.clear();
   // The ensemble's record of who kept up is gone.
   guaranteed_ = 0;

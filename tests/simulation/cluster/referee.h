@@ -111,7 +111,7 @@ class Referee {
   std::map<HostId, Record> records_;
   Instant wiped_at_;
   std::set<std::int64_t> timelines_;  // Those that promotions have begun since the last wipe.
-  std::map<std::pair<std::int64_t, std::int32_t>, std::string> term_writers_;  // By czxid and version.
+  std::map<std::pair<std::int64_t, std::int32_t>, std::string> state_writers_;  // By czxid and version.
 };
 
 }  // namespace tanist::simulation

@@ -123,6 +123,14 @@ TEST(SyncProof, StandbysThatWerePromotedByHandDoNotWaitForEachOther) {
   EXPECT_EQ(ranking.objection(c).value().why, Why::unproved);
 }
 
+TEST(SyncProof, NobodyLeavesTheLockToANodeWhoseDataCannotBeTraced) {
+  const NodeRecord a = witness("a", Position{"4", 300, "3", 250, 4});
+  const NodeRecord b = witness("b", Position{"4", 300, "3", 250, 4});
+  const NodeRecord c = witness("c", on_second(200));
+  const ClusterState state{.position = on_second(200), .sync_standbys = sync_standbys_of({"b", "c"})};
+  EXPECT_EQ(Ranking(state, {&a, &b, &c}, {10}, nullptr).objection(c).value().why, Why::unproved);
+}
+
 TEST(SyncProof, ItSurvivesTheTermZnode) {
   const ClusterState state{.cluster_id = "x", .generation = 2, .sync_standbys = sync_standbys_of({"b", "c"})};
   EXPECT_EQ(decode<ClusterState>(encode(state)), state);
