@@ -26,8 +26,15 @@ class Answers {
   const std::string& poll_;
 };
 
+// A promotion by hand also raises a node's generation, and may have branched off before the floor.
+bool branched_before(const Position& held, const std::optional<Position>& floor) {
+  if (!floor || held.lineage == floor->lineage) return false;
+  return shared_offset(held, *floor).value_or(floor->offset) < floor->offset;
+}
+
 Proof prove_by_standbys(const SyncStandbySet& sync_standbys, const Position& held, const Answers& answers) {
-  const bool on_primarys_lineage = held.generation >= sync_standbys.generation;
+  const bool on_primarys_lineage =
+      held.generation >= sync_standbys.generation && !branched_before(held, sync_standbys.floor);
   if (!sync_standbys.covered || !(on_primarys_lineage || has_reached(held, sync_standbys.floor))) {
     return {fmt::format("some may be only on {}", sync_standbys.primary)};
   }

@@ -131,6 +131,14 @@ TEST(SyncProof, NobodyLeavesTheLockToANodeWhoseDataCannotBeTraced) {
   EXPECT_EQ(Ranking(state, {&a, &b, &c}, {10}, nullptr).objection(c).value().why, Why::unproved);
 }
 
+TEST(SyncProof, ATimelineBegunByHandBeforeTheFloorProvesNothing) {
+  const NodeRecord early = witness("c", Position{"by hand", 120, "1", 90, 2});
+  const NodeRecord level = witness("c", Position{"by hand", 120, "1", 100, 2});
+  EXPECT_FALSE(proved(sync_standbys_of({}), {&early}));
+  EXPECT_FALSE(proved(sync_standbys_of({"c"}), {&early}));
+  EXPECT_TRUE(proved(sync_standbys_of({}), {&level}));
+}
+
 TEST(SyncProof, ItSurvivesTheTermZnode) {
   const ClusterState state{.cluster_id = "x", .generation = 2, .sync_standbys = sync_standbys_of({"b", "c"})};
   EXPECT_EQ(decode<ClusterState>(encode(state)), state);
