@@ -27,7 +27,9 @@ void StandbyWatch::advance(ClusterStateWriter& writer) {
     if (node == nullptr) {
       judge_absent(state, note);
     } else {
-      if (known == nullptr) note.lagging = node->replicating == false && node != &facts_.self;
+      // A newcomer that shows no sign of keeping up must first catch up.
+      const bool unproved = node->replicating == false || (node->tells_position && !node->position);
+      if (known == nullptr) note.lagging = unproved && node != &facts_.self;
       judge_present(state, *node, note);
     }
     if (known == nullptr || note != *known) writer.note_node(std::move(note));
