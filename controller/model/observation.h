@@ -144,6 +144,7 @@ struct Observation {
 
   // The rest is for a server that the preset runs.
   bool resumable = false;        // It is a primary that was shut down cleanly, and can go on from `position`.
+  bool ran_as_primary = false;   // Its files say so, even after a crash, and it has followed nobody since.
   bool fed_by_stranger = false;  // It is a standby that something else set up, whether or not its link is up.
   std::string stranded;          // Why it cannot go on without a restart, as a clause. Else empty.
   // The most that any synchronous standby of a primary has confirmed. Absent while none streams.

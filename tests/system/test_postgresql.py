@@ -292,8 +292,8 @@ def test_a_server_that_is_made_a_primary_by_hand_is_put_right(make_postgresql: M
     cluster.assert_nothing_lost(cluster.nodes[2])
 
 
-def test_a_promotion_by_hand_onto_the_actives_timeline_does_not_pass_for_it(make_postgresql: Make) -> None:
-    cluster = make_postgresql().start()
+def promote_twins(cluster: PostgresqlCluster) -> None:
+    """bravo, whose sidecar is down, is promoted by hand at the place where Tanist promotes charlie."""
     alpha, stray, charlie = cluster.nodes
     assert stray.sidecar.stop() == 0
     cluster.wait_for_quorum(charlie)
@@ -304,11 +304,35 @@ def test_a_promotion_by_hand_onto_the_actives_timeline_does_not_pass_for_it(make
     commit_unseen(stray, "stray")
     cluster.wait_until(charlie.is_active, f"{charlie} takes over")
 
+
+def test_a_promotion_by_hand_onto_the_actives_timeline_does_not_pass_for_it(make_postgresql: Make) -> None:
+    cluster = make_postgresql().start()
+    _, stray, charlie = cluster.nodes
+    promote_twins(cluster)
+
     stray.start_sidecar()
 
     cluster.wait_for_reason(stray, "action_failed", quoting="reinit")
     charlie.run_ok("reinit", stray.name, "--yes")
     assert "stray" not in stray.service.ids()
+
+
+def test_a_twin_that_crashed_unseen_wins_no_election(make_postgresql: Make) -> None:
+    cluster = make_postgresql().start()
+    alpha, stray, charlie = cluster.nodes
+    promote_twins(cluster)
+    charlie.service.query("INSERT INTO ids VALUES ('acknowledged')")
+    stray.service.query("SET synchronous_commit = local; CREATE TABLE ballast AS SELECT generate_series(1, 50000)")
+    stray.service.crash()
+    cluster.power_off(charlie)
+
+    alpha.service.mend()
+    stray.start_sidecar()
+    cluster.wait_until(lambda: "stray" in stray.service.ids() and alpha.service.ids(), "both run as standbys")
+    charlie.start_sidecar()
+
+    cluster.wait_until(lambda: stray.is_active() or charlie.is_active(), "one of them is promoted")
+    assert charlie.is_active() and "acknowledged" in charlie.service.ids()
 
 
 def test_planned_changes_lose_nothing_beside_a_frozen_standby(make_postgresql: Make) -> None:

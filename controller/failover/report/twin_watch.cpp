@@ -22,7 +22,7 @@ std::optional<Position> TwinWatch::advance() {
 
 void TwinWatch::note_stray_lineage() {
   const Observation& seen = facts_.service.seen();
-  strayed_ |= seen.role == ServiceRole::active || seen.resumable;
+  strayed_ |= seen.role == ServiceRole::active || seen.ran_as_primary;
   // The preset lets no twin stream.
   if (facts_.service.armed() || seen.has_data == false || seen.replicating == true) {
     strayed_ = false;

@@ -43,8 +43,8 @@ TANIST_GUARD_FIELDS(Observation, role, instance, position, has_data, upstream, r
                     local, closed, was_primary, activity, strain, strain_cause, fault, fingerprint, denied,
                     never_promote, durable, fsyncs, keys, would_evict, applied, whole, waits_for_readers,
                     replicas, link_error, hazards, needed_replicas, saved, hook_times, hands_off,
-                    holds_resources, resource_trouble, resource_restarts, overrun, resumable, fed_by_stranger,
-                    stranded, confirmed, archived, archiving, setup, notices)
+                    holds_resources, resource_trouble, resource_restarts, overrun, resumable, ran_as_primary,
+                    fed_by_stranger, stranded, confirmed, archived, archiving, setup, notices)
 TANIST_GUARD_FIELDS(Notice, code, text)
 TANIST_GUARD_FIELDS(ServerSetup, application_name, settings, pending_restart, lowers_limits, raises_limits,
                     delayed, own_standby_names, commits_never_wait, waits_from_start, failover_slots, wal_dir,

@@ -18,6 +18,8 @@ inline constexpr const char* kControlFile = "global/pg_control";
 struct Control {
   enum class State : std::int32_t {
     shut_down = 1,
+    shutting_down = 3,
+    in_crash_recovery = 4,
     in_production = 6,
   };
 

@@ -73,6 +73,7 @@ Observation Observer::observe_stopped(bool lingering, const Deadline& deadline) 
   // A rewind or a clone may be changing the files.
   if (!*seen.has_data || !db_.activity().empty() || !db_.data.has(kControlFile)) return seen;
   const Control control = db_.data.control();
+  seen.ran_as_primary = ran_as_primary(db_.data);
   if (final_ && final_->first != control) final_.reset();
   const bool resumable = is_resumable(db_);
   if (resumable && !final_) read_final_position(deadline);
@@ -124,6 +125,7 @@ Observation Observer::observe_running(const Postmaster& postmaster, const Deadli
   if (seen.role != ServiceRole::standby) return seen;
   if (!seen.applied && postmaster.status != "stopping") read_standbys_files(postmaster, seen, deadline);
   seen.was_primary = was_primary(db_.data);
+  seen.ran_as_primary = ran_as_primary(db_.data);
   seen.fed_by_stranger = !seen.was_primary && !was_pointed(db_.data) && !has_our_slots(db_.data);
   return seen;
 }

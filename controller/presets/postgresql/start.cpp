@@ -17,6 +17,7 @@ namespace tanist::controller::postgresql {
 namespace {
 
 constexpr std::string_view kWasPrimary = "This was a primary until Tanist started it.\n";
+constexpr std::string_view kRanAsPrimary = "This has followed nobody since it ran as a primary.\n";
 constexpr std::string_view kTargetTimeline = "recovery_target_timeline=";
 constexpr std::string_view kTheStart = "PostgreSQL to start";
 constexpr int kFirstVersionWithoutStatsFiles = 15;
@@ -30,15 +31,24 @@ void require_startable(const LocalDatabase& db) {
   }
 }
 
+bool control_file_is_a_primarys(const DataDirectory& data) {
+  using enum Control::State;
+  const Control::State state = data.control().state;
+  // A base backup has a copy of its source's.
+  return !data.has("backup_label") && (state == shut_down || state == shutting_down ||
+                                       state == in_crash_recovery || state == in_production);
+}
+
 void make_standby(const LocalDatabase& db) {
   const DataDirectory& data = db.data;
   if (!data.has(kStandbySignal)) data.write(kStandbySignal, has_our_slots(data) ? "" : kWasPrimary);
-  const Control::State state = data.control().state;
   // The checkpointer takes a moment to tell sessions that there are synchronous standbys at all.
   DataDirectory::Parameters settings = standby_names_until_promotion(db);
-  const bool ran_as_primary = state == Control::State::shut_down || state == Control::State::in_production;
-  // Its upstream dates from before its promotion.
-  if (ran_as_primary && !data.has("backup_label")) settings["primary_conninfo"] = "";
+  if (control_file_is_a_primarys(data)) {
+    settings["primary_conninfo"] = "";  // Its upstream dates from before its promotion.
+    // The start rewrites the control file.
+    if (!was_primary(data)) data.write(kStandbySignal, kRanAsPrimary);
+  }
   data.configure(settings);
   renew_upstream_login(db);
 }
@@ -110,6 +120,11 @@ std::optional<std::int64_t> pinned_timeline(const DataDirectory& data) {
 bool was_primary(const DataDirectory& data) {
   const std::optional<std::string> signal = data.read(kStandbySignal);
   return signal ? *signal == kWasPrimary : !has_our_slots(data);
+}
+
+bool ran_as_primary(const DataDirectory& data) {
+  const std::optional<std::string> signal = data.read(kStandbySignal);
+  return signal == kRanAsPrimary || signal == kWasPrimary || control_file_is_a_primarys(data);
 }
 
 void finish_recovery(const LocalDatabase& db, const Deadline& deadline) {

@@ -38,6 +38,8 @@ void start_primary(LocalDatabase& db, const Deadline& deadline);
 std::optional<std::int64_t> pinned_timeline(const DataDirectory& data);
 // Whether it is, or was until we started it, a primary which no sidecar had looked after.
 bool was_primary(const DataDirectory& data);
+// Whether it last ran as a primary, however that ended, and has been pointed at no upstream since.
+bool ran_as_primary(const DataDirectory& data);
 
 // Replays the log of a stopped server to its end, on its own timeline, and writes a checkpoint there.
 void finish_recovery(const LocalDatabase& db, const Deadline& deadline);

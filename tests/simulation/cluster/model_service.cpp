@@ -61,6 +61,7 @@ controller::Observation ModelService::observe_managed() const {
       .role = ServiceRole::stopped, .has_data = has_data_, .replicating = linked_, .killable = true};
   seen.fingerprint = "data";
   seen.resumable = resumable_;
+  seen.ran_as_primary = ran_as_primary_;
   if (running_ || resumable_) seen.position = timelines_.position(std::ssize(writes_));
   if (!running_) return seen;
   seen.role = primary_ ? ServiceRole::active : ServiceRole::standby;
@@ -87,7 +88,7 @@ void ModelService::shut_down() {
 
 void ModelService::resume() {
   start(Data::intact);
-  primary_ = true;
+  primary_ = ran_as_primary_ = true;
 }
 
 Writes ModelService::copy(const ModelService& source) {
@@ -96,7 +97,7 @@ Writes ModelService::copy(const ModelService& source) {
   writes_ = source.writes_;
   timelines_ = source.timelines_;
   has_data_ = true;
-  resumable_ = false;
+  resumable_ = ran_as_primary_ = false;
   return erased;
 }
 
@@ -121,7 +122,10 @@ void ModelService::start(Data data) {
   parent_.clear();
   branch_ = 0;
   if (data == Data::older) writes_.resize(writes_.size() * 3 / 4);
-  if (data == Data::none) writes_.clear();
+  if (data == Data::none) {
+    writes_.clear();
+    ran_as_primary_ = false;
+  }
   if (data == Data::none || data == Data::without_position || kind_.durable) lineage_.clear();
   applied_ = writes_.size();
 }
@@ -157,7 +161,7 @@ void ModelService::promote(std::int64_t least_timeline) {
     writes_.resize(applied());
     branch_to(fmt::format("{}{}", name_, ++promotions_));
   }
-  primary_ = true;
+  primary_ = ran_as_primary_ = true;
   paused_ = held_ = stray_ = linked_ = false;
   upstream_.reset();
 }
@@ -178,6 +182,7 @@ void ModelService::follow(std::optional<Endpoint> upstream) {
   if (!running_) return;
   if (primary_) applied_ = writes_.size();
   primary_ = paused_ = held_ = stray_ = false;
+  if (upstream) ran_as_primary_ = false;
   if (upstream != upstream_) {
     linked_ = false;
     copying_since_.reset();

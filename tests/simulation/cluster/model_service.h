@@ -157,6 +157,7 @@ class ModelService {
   const ModelService* source_ = nullptr;  // Of its last link.
   bool has_data_ = true;
   bool resumable_ = false;
+  bool ran_as_primary_ = false;
 };
 
 }  // namespace tanist::simulation

@@ -13,6 +13,33 @@ class Managed : public Story {
     start();
     await_ready();
   }
+
+  // c takes b's timeline at b's fork, and more writes than b, and loses its power three leases later.
+  void expect_twin_to_lose(Duration sidecar_pause) {
+    plan.placement = ClusterPlan::Placement::apart;
+    start_with(3);
+    a().ask_for_handover({"b"});
+    await([&] { return writable(b()); }, "the promotion");
+    c().machine.service.habits.link_broken = true;
+    await_acknowledgements();
+    b().lose_power();
+    a().lose_power();
+    c().pause_sidecar(sidecar_pause);
+    c().machine.service.promote_by_hand();
+    ASSERT_EQ(c().machine.service.observe().position->lineage,
+              fmt::format("{}/{}", b().machine.service.timeline(), c().machine.service.writes().size()));
+    cluster->run_for(3 * kLease);
+    ASSERT_GT(c().machine.service.writes().size(), b().machine.service.writes().size());
+
+    c().lose_power();
+    c().machine.service.habits = {};
+    c().boot();
+    cluster->run_for(3 * kLease);
+    cluster->boot_all();
+    await_active_other_than(c());
+    await_order();
+    EXPECT_EQ(cluster->referee().lost(), 0U);
+  }
 };
 
 TEST_P(Managed, AnActiveThatIsCutOffAcknowledgesNothingMore) {
@@ -87,29 +114,11 @@ TEST_P(Managed, ATimelineThatNeverServedIsNotBegunAgainAfterAWipe) {
 }
 
 TEST_P(Managed, AStandbyPromotedByHandOntoTheActivesTimelineDoesNotPassForItsFollower) {
-  plan.placement = ClusterPlan::Placement::apart;
-  start_with(3);
-  a().ask_for_handover({"b"});
-  await([&] { return writable(b()); }, "the promotion");
-  c().machine.service.habits.link_broken = true;
-  await_acknowledgements();
-  b().lose_power();
-  a().lose_power();
-  c().pause_sidecar(kLease);
-  c().machine.service.promote_by_hand();
-  ASSERT_EQ(c().machine.service.observe().position->lineage,
-            fmt::format("{}/{}", b().machine.service.timeline(), c().machine.service.writes().size()));
-  cluster->run_for(3 * kLease);
-  ASSERT_GT(c().machine.service.writes().size(), b().machine.service.writes().size());
+  expect_twin_to_lose(kLease);
+}
 
-  c().lose_power();
-  c().machine.service.habits = {};
-  c().boot();
-  cluster->run_for(3 * kLease);
-  cluster->boot_all();
-  await_active_other_than(c());
-  await_order();
-  EXPECT_EQ(cluster->referee().lost(), 0U);
+TEST_P(Managed, ATwinThatCrashedBeforeItsSidecarSawItDoesNotPassForAFollower) {
+  expect_twin_to_lose(10 * kLease);
 }
 
 TEST_P(Managed, OnlyAStandbyIsClonedAgainAndOneAtATime) {
