@@ -53,7 +53,7 @@ void StandbyReconciler::advance(bool registered) {
                       !facts_.settings->resources_are_the_service();
   if (service.may_be_active() || strays) {
     // A service that gives no sign of life may be starting, and a failed demotion would kill it.
-    const bool alive = service.armed() || service.seen().role != ServiceRole::unknown || service.healthy();
+    const bool alive = service.armed() || service.seen().role != ServiceRole::unknown || service.shows_life();
     const bool resting = kind_ == Action::demote && (action_ || !retry_.over_or_wake(step_));
     if (alive && !resting && must_not_be_active(facts_, step_, registered, *began_at_))
       start(Action::demote, nullptr);

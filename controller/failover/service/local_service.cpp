@@ -92,8 +92,12 @@ std::optional<std::string> LocalService::why_not_serving() const {
   return "is not healthy: " + health_.detail;
 }
 
+bool LocalService::shows_life() const {
+  return checks_.state == healthcheck::State::healthy || health_.state == healthcheck::State::degraded;
+}
+
 bool LocalService::may_take_writes() const {
-  return may_be_active() && (seen_.role == ServiceRole::active || healthy());
+  return may_be_active() && (seen_.role == ServiceRole::active || shows_life());
 }
 
 }  // namespace tanist::controller

@@ -40,6 +40,8 @@ class LocalService {
   [[nodiscard]] const Observation& seen() const { return seen_; }
   [[nodiscard]] const HealthChanged& health() const { return health_; }
   [[nodiscard]] bool healthy() const { return health_.state == healthcheck::State::healthy; }
+  // It passes its checks or is only degraded, whatever ails its resources.
+  [[nodiscard]] bool shows_life() const;
   // These four outlast a look that tells nothing.
   [[nodiscard]] const std::string& instance() const { return instance_; }
   [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
