@@ -37,9 +37,14 @@ bool branched_before(const Position& held, const std::optional<Position>& floor)
   return shared_offset(held, *floor).value_or(floor->offset) < floor->offset;
 }
 
-Proof prove_by_standbys(const SyncStandbySet& sync_standbys, const Position& held, const Answers& answers) {
-  const bool on_primarys_lineage =
-      held.generation >= sync_standbys.generation && !branched_before(held, sync_standbys.floor);
+Proof prove_by_standbys(const SyncStandbySet& sync_standbys, const NodeRecord& candidate,
+                        const Answers& answers) {
+  const Position& held = *candidate.position;
+  // After two promotions that never served, the primary's position no longer names the floor's lineage.
+  const bool begun_here =
+      candidate.name() == sync_standbys.primary && held.generation == sync_standbys.generation;
+  const bool on_primarys_lineage = begun_here || (held.generation >= sync_standbys.generation &&
+                                                  !branched_before(held, sync_standbys.floor));
   if (!sync_standbys.covered || !(on_primarys_lineage || has_reached(held, sync_standbys.floor))) {
     return {fmt::format("some may be only on {}", sync_standbys.primary)};
   }
@@ -62,7 +67,7 @@ Proof prove_holds_all_commits(const SyncStandbySet& sync_standbys, const NodeRec
                               const std::vector<const NodeRecord*>& nodes, const std::string& poll) {
   if (!candidate.position) return {"it tells no position"};
   const Answers answers(nodes, poll);
-  Proof proof = prove_by_standbys(sync_standbys, *candidate.position, answers);
+  Proof proof = prove_by_standbys(sync_standbys, candidate, answers);
   if (proof.by_standbys) return proof;
   const std::optional<Position> primarys = answers.position_of(sync_standbys.primary);
   const bool whole = sync_standbys.primary_run.empty() || answers.still_runs(sync_standbys.primary_run);

@@ -139,6 +139,15 @@ TEST(SyncProof, ATimelineBegunByHandBeforeTheFloorProvesNothing) {
   EXPECT_TRUE(proved(sync_standbys_of({}), {&level}));
 }
 
+TEST(SyncProof, APrimaryWhosePromotionFailedTwiceStillHoldsEveryCommit) {
+  const SyncStandbySet second_try{.primary = "a", .generation = 3, .covered = true, .floor = on_second(110)};
+  const Position traced_to_the_record{"3", 115, "1", 100, 3};
+  const NodeRecord a = witness("a", traced_to_the_record);
+  const NodeRecord other = witness("b", traced_to_the_record);
+  EXPECT_TRUE(prove_holds_all_commits(second_try, a, {&a}, kPoll).by_standbys);
+  EXPECT_FALSE(prove_holds_all_commits(second_try, other, {&other}, kPoll).by_standbys);
+}
+
 TEST(SyncProof, ItSurvivesTheTermZnode) {
   const ClusterState state{.cluster_id = "x", .generation = 2, .sync_standbys = sync_standbys_of({"b", "c"})};
   EXPECT_EQ(decode<ClusterState>(encode(state)), state);
