@@ -193,9 +193,11 @@ bool Ranking::may_hold_more(const NodeRecord& other, const NodeRecord& node) con
   const std::optional<std::int64_t> ours = estimate(node);
   if (!theirs) {
     // Nothing says that the last active has lost anything if there is no note on it, as under the first
-    // release, or if promotions by hand have only hidden where its lineage came from.
+    // release, or if promotions by hand have only hidden where its lineage came from. A restart then
+    // drops the parent too, and only its keys are left to go by.
     const NodeNote* note = state_.note_on(other.name());
-    const bool untraced = other.position && !other.position->parent.empty() && !has_shrunk(other, note);
+    const bool untraced = other.position && !has_shrunk(other, note) &&
+                          (!other.position->parent.empty() || other.keys > node.keys);
     const bool whole = other.name() == state_.last_active && (note == nullptr || untraced);
     if (whole && other.has_data == true && !other.apart) return true;
     if (other.has_data == false || ours) return false;

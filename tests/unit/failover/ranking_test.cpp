@@ -221,6 +221,17 @@ TEST_F(AfterALoss, SoDoesOneThatHasLostDataSinceOrThatTheActiveNeverSaw) {
   EXPECT_EQ(awaited_by({&unseen}), "a");
 }
 
+TEST_F(AfterALoss, AStaleStandbyWaitsForALastActiveWithMoreKeysOnAnUnknownLineage) {
+  NodeRecord a = standby("a", Position{"begun by hand", 2000});
+  NodeRecord b = standby("b", Position{"x", 5});
+  const NodeRecord c = standby("c", Position{"x", 5});
+  state.notes[0].keys = a.keys = 100;
+  b.keys = 1;
+  EXPECT_EQ(awaited_by({&b, &a, &c}), "a");
+  a.keys = 2;
+  EXPECT_EQ(awaited_by({&b, &a, &c}), std::nullopt) << "it has lost its data, and then taken a few writes";
+}
+
 TEST_F(AfterALoss, TheBestSnapshotLeadsOnceEveryNodeIsBack) {
   state.ancestors = {{"w", 400}};
   const NodeRecord a = standby("a", Position{"w", 300});
