@@ -40,6 +40,13 @@ bool is_on_record(const std::deque<Node>& nodes, const std::string& lineage) {
   });
 }
 
+// Whether it has at least half as many keys as were last recorded of it.
+bool has_half_its_keys(const Node& node) {
+  const auto state = controller::decode<controller::ClusterState>(node.machine.recorded_state);
+  const controller::NodeNote* note = state ? state->note_on(node.name()) : nullptr;
+  return note != nullptr && 2 * std::ssize(node.machine.service.writes()) >= note->keys;
+}
+
 }  // namespace
 
 Referee::Referee(Scheduler& scheduler, Network& network, std::deque<Node>& nodes,
@@ -252,7 +259,7 @@ void Referee::on_promotion(Node& node, controller::Epoch epoch) {
   const std::size_t kept = shared_prefix(acknowledged_, service.writes());
   // The documented limit of trusting an AOF: the count of keys is all that shows it to be the old one.
   const bool impostor = service.kind().durable && service.lacks_position() && kept < guaranteed_ &&
-                        kept < service.writes().size() && 2 * service.writes().size() >= guaranteed_;
+                        kept < service.writes().size() && has_half_its_keys(node);
   if (impostor) scheduler_.tally("excused: a lost AOF that a stray primary had filled again");
   const bool may_lose = loss_allowed() || impostor;
   if (!may_lose) {
