@@ -11,7 +11,9 @@ void write_member_set(ByteWriter& out, const MemberSet& set) {
 
 MemberSet read_member_set(ByteReader& in) {
   MemberSet set;
-  for (std::size_t byte = 0; byte < kMemberSetBytes; ++byte) set |= MemberSet(in.u8()) << 8 * byte;
+  for (std::size_t byte = 0; byte < kMemberSetBytes; ++byte) {
+    if (const std::uint8_t bits = in.u8(); bits != 0) set |= MemberSet(bits) << 8 * byte;
+  }
   return set;
 }
 
