@@ -8,13 +8,11 @@ import itertools
 import signal
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import Self
 
 import web_sites as sites
 import web
@@ -23,6 +21,7 @@ from harness.namespaces import NamespacesUnavailable
 from harness.waiting import wait_until
 from hosts import Host, three_hosts
 from image import IMAGES, image_for
+from repeater import Repeater
 from watcher import Watcher
 
 SYSTEMS: dict[str, type[sites.Site]] = {
@@ -42,21 +41,12 @@ class Outcome:
     two_hosts_seconds: float
 
 
-class Client:
+class Client(Repeater):
     """Keeps asking the virtual IP for the page, each time on a new connection."""
 
     def __init__(self) -> None:
+        super().__init__(PAUSE_SECONDS)
         self._answers: list[float] = []
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._ask, daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stopping.set()
-        self._thread.join()
 
     def await_steady_answers(self) -> None:
         """Returns after a stretch of answers with no long gap, all of it from now on."""
@@ -74,10 +64,9 @@ class Client:
         before = max(at for at in self._answers if at <= struck)
         return longest_gap([at for at in self._answers if at >= before])
 
-    def _ask(self) -> None:
-        while not self._stopping.wait(PAUSE_SECONDS):
-            if web.page(timeout=REQUEST_SECONDS):
-                self._answers.append(time.monotonic())
+    def _step(self) -> None:
+        if web.page(timeout=REQUEST_SECONDS):
+            self._answers.append(time.monotonic())
 
 
 def longest_gap(times: list[float]) -> float:
