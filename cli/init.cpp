@@ -18,6 +18,7 @@
 #include "config/values.h"
 #include "controller/presets/registry.h"
 #include "support/secrets.h"
+#include "cli/named_host.h"
 
 namespace tanist::cli {
 namespace {
@@ -25,11 +26,11 @@ namespace {
 constexpr std::size_t kMostPlannedHosts = 63;
 constexpr std::size_t kSecretBytes = 32;
 
-class InitRefusal : public std::runtime_error {
+class InitRefusal : public std::invalid_argument {
  public:
   template <typename... Args>
   explicit InitRefusal(fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+      : std::invalid_argument(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
 void require_name(const std::string& name) {
@@ -39,17 +40,11 @@ void require_name(const std::string& name) {
 }
 
 PlannedHost plan_host(const std::string& argument, bool witness) {
-  const std::size_t equals = argument.find('=');
-  const std::string typed = equals == std::string::npos ? argument : argument.substr(equals + 1);
-  const std::optional<std::string> host = config::parse_host(typed);
-  if (!host || is_wildcard(*host))
-    throw InitRefusal("{} is not a host: write its own name or IP address, with no port",
-                      config::in_quotes(typed));
-  if (equals == std::string::npos && !config::is_name(*host))
-    throw InitRefusal("{0} cannot be a node's name too: write NAME={0}", *host);
-  const std::string name = equals == std::string::npos ? *host : argument.substr(0, equals);
-  require_name(name);
-  return {name, *host, witness};
+  const NamedHost named = read_named_host(argument);
+  if (!named.name && !config::is_name(named.host))
+    throw InitRefusal("{0} cannot be a node's name too: write NAME={0}", named.host);
+  require_name(named.node());
+  return {named.node(), named.host, witness};
 }
 
 void check_votes(const InitRequest& request, std::size_t hosts) {
@@ -176,7 +171,7 @@ int run_init(InitRequest request) {
     find_data_dir(request);
     hosts = plan_hosts(request);
     check_virtual_ips(request, hosts);
-  } catch (const InitRefusal& refusal) {
+  } catch (const std::invalid_argument& refusal) {
     fmt::print(stderr, "tanist: {}\n", log::one_line(refusal.what()));
     return kExitInvalid;
   }

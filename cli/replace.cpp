@@ -20,6 +20,7 @@
 #include "controller/sidecar/login.h"
 #include "support/log.h"
 #include "support/replace_file.h"
+#include "cli/named_host.h"
 
 namespace tanist::cli {
 namespace {
@@ -29,23 +30,6 @@ constexpr std::size_t kLargestCopiedFile = 1 << 20;
 template <typename... Args>
 [[noreturn]] void refuse_replacement(fmt::format_string<Args...> format, Args&&... args) {
   throw std::runtime_error("nothing changed: " + fmt::format(format, std::forward<Args>(args)...));
-}
-
-struct NamedHost {
-  std::string name;  // Empty unless it was written.
-  std::string host;
-
-  [[nodiscard]] const std::string& node() const { return name.empty() ? host : name; }
-};
-
-NamedHost read_named_host(const std::string& argument) {
-  const std::size_t equals = argument.find('=');
-  const std::string typed = equals == std::string::npos ? argument : argument.substr(equals + 1);
-  const std::optional<std::string> host = config::parse_host(typed);
-  if (!host || is_wildcard(*host))
-    refuse_replacement("{} is not a host: write its name or IP address, with no port",
-                       config::in_quotes(typed));
-  return {equals == std::string::npos ? "" : argument.substr(0, equals), *host};
 }
 
 std::optional<server::MemberAddress> member_on(const server::Roster& members, const std::string& host) {
@@ -164,7 +148,9 @@ void print_remaining_steps(const std::filesystem::path& folder, const config::Si
     steps.push_back(fmt::format("There, give its member a vote: `tanist members add -c /etc/tanist/{}.yaml`.",
                                 witness ? "witness" : "tanist"));
   }
-  fmt::print("\nWrote {}/\n\nNext:\n", log::one_line(folder.string()));
+  // Nothing records which hosts are witnesses.
+  fmt::print("\nWrote {}/, for {}.\n\nNext:\n", log::one_line(folder.string()),
+             witness ? "a witness" : "a node. For a witness, delete it and run this again with --witness");
   for (std::size_t number = 1; number <= steps.size(); ++number)
     fmt::print("{}. {}\n", number, log::one_line(steps[number - 1]));
 }
@@ -181,7 +167,7 @@ int run_replace(const std::string& config_file, const ReplaceRequest& request) {
         "this node shares no bundled ensemble: copy its file to the new host, and edit `node`");
   const NamedHost dead = read_named_host(request.dead);
   NamedHost fresh = request.replacement.empty() ? dead : read_named_host(request.replacement);
-  if (fresh.name.empty()) fresh.name = dead.name;
+  if (!fresh.name) fresh.name = dead.name;
   if (!config::is_name(fresh.node()))
     refuse_replacement("{} cannot be a node's name: write NAME={}", config::in_quotes(fresh.node()),
                        fresh.host);
