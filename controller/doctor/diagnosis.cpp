@@ -11,7 +11,7 @@ namespace {
 constexpr const char* kSilent = "sidecar_silent";
 
 std::string loss_text(const Loss& loss) {
-  if (!loss.window) return "What that would lose is unknown, since no position bounds it.";
+  if (!loss.window) return "The service reports no replication position, so any loss of data is unknown.";
   if (*loss.window == Duration::zero()) return "No acknowledged write is lost.";
   return fmt::format(
       "Writes that it has not received are lost: {}{} at the last look, and at worst the last {}.",
