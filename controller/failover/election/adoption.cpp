@@ -9,8 +9,7 @@ std::optional<std::string> obstacle_to_adoption(const Facts& facts) {
   std::vector<std::string> needed = state.known_nodes;
   if (state.last) needed.push_back(state.last->holder.node);
   for (const std::string& name : needed) {
-    if (name != facts.self.name() && facts.view.node(name) == nullptr &&
-        !facts.view.directives().forgets(name)) {
+    if (facts.is_away(name)) {
       return fmt::format(
           "{0} is away and may be active; start its sidecar or, if it is gone for good, run "
           "`tanist forget {0}`",

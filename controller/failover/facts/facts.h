@@ -79,6 +79,13 @@ struct Facts {
   [[nodiscard]] bool would_lack_replicas() const;
   [[nodiscard]] Duration lease_length() const;
   [[nodiscard]] std::vector<const NodeRecord*> others() const;
+  [[nodiscard]] bool is_present(const std::string& node) const {
+    return node == self.name() || view.node(node) != nullptr;
+  }
+  // It is not present, and no operator has said that it is gone for good.
+  [[nodiscard]] bool is_away(const std::string& node) const {
+    return !is_present(node) && !view.directives().forgets(node);
+  }
 
   Instant now;  // Of the step under way.
   std::shared_ptr<const config::Settings> settings;

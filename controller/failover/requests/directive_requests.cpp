@@ -17,13 +17,9 @@ using Kind = DirectiveRequest::Kind;
 // Of the forgotten, the oldest make room.
 constexpr std::size_t kMostNames = 256;
 
-bool is_present(const Facts& facts, const std::string& node) {
-  return node == facts.self.name() || facts.view.node(node) != nullptr;
-}
-
 bool is_known(const Facts& facts, const std::string& node) {
   const ClusterState& state = facts.cluster_state();
-  return is_present(facts, node) || state.lists(node) || state.last_active == node ||
+  return facts.is_present(node) || state.lists(node) || state.last_active == node ||
          (state.last && state.last->holder.node == node) || facts.view.directives().drains(node);
 }
 
@@ -36,7 +32,7 @@ std::optional<std::string> why_not_leave(const Facts& facts) {
     return "The cluster has had no active yet, so its sidecars can simply be stopped.";
   if (facts.view.lock.exists() && facts.view.active() == nullptr) return "A change of active is under way.";
   for (const std::string& name : facts.cluster_state().known_nodes) {
-    if (!is_present(facts, name) && !facts.view.directives().forgets(name)) {
+    if (facts.is_away(name)) {
       return fmt::format(
           "{0} is away, and would not hear of it. Start its sidecar or, if it is gone for good, run "
           "`tanist forget {0}`.",
@@ -58,7 +54,7 @@ std::optional<std::string> refusal_of(const Facts& facts, const DirectiveRequest
     return obstacle ? std::optional("Not yet, because " + *obstacle + ".") : std::nullopt;
   }
   if (!is_known(facts, node)) return fmt::format("No node named {} is in the cluster.", node);
-  if (asked.kind == Kind::forget && (is_present(facts, node) || is_active(facts, node)))
+  if (asked.kind == Kind::forget && (facts.is_present(node) || is_active(facts, node)))
     return fmt::format("The sidecar of {} is still in the cluster. Stop it first.", node);
   if (asked.kind != Kind::drain || !is_active(facts, node)) return std::nullopt;
   const bool succeeded = std::ranges::any_of(facts.view.nodes(), [&](const NodeRecord* other) {
@@ -100,7 +96,7 @@ std::optional<std::string> still_awaited(const Facts& facts, const DirectiveRequ
   if (asked.kind == Kind::forget && served && view.cluster_state().lists(asked.node))
     return "the active has yet to drop it";
   if (asked.kind == Kind::drain && facts.is_managed() && view.cluster_state().last_active == asked.node &&
-      (is_present(facts, asked.node) || served)) {
+      (facts.is_present(asked.node) || served)) {
     return "the role has not moved yet";
   }
   return std::nullopt;
@@ -206,7 +202,7 @@ void DirectiveRequests::write(Directives directives) {
 }
 
 void DirectiveRequests::recall_returned_nodes() {
-  const auto has_returned = [&](const std::string& node) { return is_present(facts_, node); };
+  const auto has_returned = [&](const std::string& node) { return facts_.is_present(node); };
   const ClusterView& view = facts_.view;
   if (std::ranges::none_of(view.directives().forgotten, has_returned)) return;
   if (write_ || !view.settled() || !retry_.over_or_wake(step_)) return;
