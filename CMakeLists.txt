@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tanist VERSION 0.1.0 LANGUAGES CXX)
+project(Tanist VERSION 0.2.0 LANGUAGES CXX)
 
 option(TANIST_WERROR "Treat compiler warnings as errors" OFF)
 set(TANIST_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
