@@ -179,7 +179,7 @@ GuardedResources::GuardedResources(Machine& machine, const std::shared_ptr<Proce
     if (when == kNever) return;
     process->after(when > clock.now() ? clock.true_span(when - clock.now()) : 1us,
                    [this, count, task = std::move(task)] {
-                     if (count == alarms_) task();
+                     if (count == alarms_ && !halted_) task();
                    });
   };
   controller::ResourceGroup::Host host{

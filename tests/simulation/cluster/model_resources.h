@@ -21,12 +21,15 @@ class GuardedResources {
   controller::ResourceGroup& group() { return *group_; }
   // Takes what the hooks report, and tells whether it was an answer to the group.
   bool intercept(const controller::GuardEvent& event);
+  // A guard that exits has stopped its loop, though it may still wait for its last write.
+  void halt() { halted_ = true; }
 
  private:
   class Inner;
 
   Inner* inner_;
   std::uint64_t alarms_ = 0;  // Only the latest one rings.
+  bool halted_ = false;
   std::unique_ptr<controller::ResourceGroup> group_;
 };
 

@@ -165,6 +165,7 @@ class SimulatedGuard::Run {
 
   void exit() {
     exiting_ = true;
+    if (resources_) resources_->halt();
     if (unwritten_.empty()) return process->end();
     process->after(kLastWriteTimeout, [this] { process->end(); });
   }
