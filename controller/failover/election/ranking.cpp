@@ -279,6 +279,8 @@ std::strong_ordering Ranking::merit(const NodeRecord& left, const NodeRecord& ri
         forced(node),  // An operator's choice beats all else.
         generation,  // With no recorded position, offsets compare only within a timeline, so the latest wins.
         held,        // How much of the cluster's data it holds. This decides most elections.
+        // Of two that restarted from their logs, the keys are the only sign of what came after the last note.
+        proved_offset(node).has_value(), held && !proved_offset(node) ? node.keys : 0,
         // Of two that hold as much, one may have been promoted since and have taken writes. Those count most
         // if the promotion was ours, and not one by hand, and then by their number.
         beyond && is_on_last_promotion(node), beyond,

@@ -232,6 +232,14 @@ TEST_F(AfterALoss, AStaleStandbyWaitsForALastActiveWithMoreKeysOnAnUnknownLineag
   EXPECT_EQ(awaited_by({&b, &a, &c}), std::nullopt) << "it has lost its data, and then taken a few writes";
 }
 
+TEST_F(AfterALoss, OfTwoAofsThatWereLevelTheOneWithMoreKeysLeads) {
+  state.notes[2].held = state.notes[1].held;
+  const NodeRecord b = from_aof("b");
+  NodeRecord c = from_aof("c");
+  c.keys = b.keys + 1;
+  EXPECT_TRUE(Ranking(state, {&b, &c}, rules, nullptr).goes_before(c, b));
+}
+
 TEST_F(AfterALoss, TheBestSnapshotLeadsOnceEveryNodeIsBack) {
   state.ancestors = {{"w", 400}};
   const NodeRecord a = standby("a", Position{"w", 300});
