@@ -178,7 +178,7 @@ void fields(PersistedState& record, Visit& visit) {
   visit("fingerprint", record.fingerprint);
   visit("left", record.left);
   visit("generation", record.generation);
-  visit("stray_lineage", record.stray_lineage);
+  visit("stray_lineages", record.stray_lineages);
 }
 
 template <typename Visit>

@@ -155,7 +155,8 @@ struct PersistedState {
   std::string fingerprint;      // Of this node's own service.
   bool left = false;            // The cluster was not managed when this node last heard.
   std::int64_t generation = 0;  // As in ClusterState. `position` is older if `last` never served.
-  std::string stray_lineage;  // Its service was a primary on this with no grant, and has not followed since.
+  // Its service was a primary on these with no grant, and has not followed since.
+  std::vector<std::string> stray_lineages;
 
   bool operator==(const PersistedState&) const = default;
 };

@@ -31,10 +31,10 @@ class Answers {
   const std::string& poll_;
 };
 
-// A promotion by hand also raises a node's generation, and may have branched off before the floor.
-bool branched_before(const Position& held, const std::optional<Position>& floor) {
-  if (!floor || held.lineage == floor->lineage) return false;
-  return shared_offset(held, *floor).value_or(floor->offset) < floor->offset;
+// A promotion by hand also raises a node's generation, and may have branched off before the floor. After a
+// second one, its position no longer shows where.
+bool may_have_branched_before(const Position& held, const std::optional<Position>& floor) {
+  return floor && held.lineage != floor->lineage && !has_reached(held, floor);
 }
 
 Proof prove_by_standbys(const SyncStandbySet& sync_standbys, const NodeRecord& candidate,
@@ -44,7 +44,7 @@ Proof prove_by_standbys(const SyncStandbySet& sync_standbys, const NodeRecord& c
   const bool begun_here =
       candidate.name() == sync_standbys.primary && held.generation == sync_standbys.generation;
   const bool on_primarys_lineage = begun_here || (held.generation >= sync_standbys.generation &&
-                                                  !branched_before(held, sync_standbys.floor));
+                                                  !may_have_branched_before(held, sync_standbys.floor));
   if (!sync_standbys.covered || !(on_primarys_lineage || has_reached(held, sync_standbys.floor))) {
     return {fmt::format("some may be only on {}", sync_standbys.primary)};
   }

@@ -14,13 +14,14 @@ void StateFileWriter::remember(const ClusterState& state) {
                       persisted_->fingerprint == fingerprint;
     if (same || persisted_->last.epoch > state.epoch()) return;
   }
-  persisted_ = PersistedState{.cluster_id = state.cluster_id,
-                              .last = *state.last,
-                              .position = state.position,
-                              .known_nodes = state.known_nodes,
-                              .fingerprint = fingerprint,
-                              .generation = state.generation,
-                              .stray_lineage = persisted_ ? persisted_->stray_lineage : ""};
+  persisted_ =
+      PersistedState{.cluster_id = state.cluster_id,
+                     .last = *state.last,
+                     .position = state.position,
+                     .known_nodes = state.known_nodes,
+                     .fingerprint = fingerprint,
+                     .generation = state.generation,
+                     .stray_lineages = persisted_ ? persisted_->stray_lineages : std::vector<std::string>()};
   step_.emit(Remember{*persisted_});
 }
 
@@ -28,9 +29,9 @@ void StateFileWriter::remember_hands_off(bool on) {
   if (persisted_ && std::exchange(persisted_->left, on) != on) step_.emit(Remember{*persisted_});
 }
 
-void StateFileWriter::remember_stray_lineage(const std::string& lineage) {
-  if (!persisted_ || persisted_->stray_lineage == lineage) return;
-  persisted_->stray_lineage = lineage;
+void StateFileWriter::remember_stray_lineages(const std::vector<std::string>& lineages) {
+  if (!persisted_ || persisted_->stray_lineages == lineages) return;
+  persisted_->stray_lineages = lineages;
   step_.emit(Remember{*persisted_});
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "controller/failover/service/local_service.h"
 #include "controller/failover/step/step.h"
@@ -18,7 +19,7 @@ class StateFileWriter {
   void remember(const ClusterState& state);
   // A sidecar that starts with no ensemble would otherwise demote its service.
   void remember_hands_off(bool on);
-  void remember_stray_lineage(const std::string& lineage);
+  void remember_stray_lineages(const std::vector<std::string>& lineages);
 
  private:
   Step& step_;

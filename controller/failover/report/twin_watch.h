@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "controller/failover/facts/facts.h"
 #include "controller/failover/facts/state_file_writer.h"
@@ -14,16 +16,16 @@ class TwinWatch {
  public:
   TwinWatch(const Facts& facts, StateFileWriter& state_file);
 
-  // The service's position, on a lineage of its own if it is such a twin.
+  // The service's position, in which such a twin has a name of its own.
   std::optional<Position> advance();
 
  private:
   void note_stray_lineage();
-  [[nodiscard]] bool is_anothers(const Position& position) const;
+  [[nodiscard]] bool is_anothers(const std::string& lineage, std::optional<std::int64_t> generation) const;
 
   const Facts& facts_;
   StateFileWriter& state_file_;
-  std::string stray_lineage_;
+  std::vector<std::string> stray_lineages_;  // A position names only its own and its parent.
   bool strayed_ = false;  // It was a primary with no grant, and has told no position since.
 };
 

@@ -15,7 +15,7 @@ class Managed : public Story {
   }
 
   // c takes b's timeline at b's fork, and more writes than b, and loses its power three leases later.
-  void expect_twin_to_lose(Duration sidecar_pause) {
+  void expect_twin_to_lose(Duration sidecar_pause, bool promoted_again = false) {
     plan.placement = ClusterPlan::Placement::apart;
     start_with(3);
     a().ask_for_handover({"b"});
@@ -35,6 +35,10 @@ class Managed : public Story {
     c().machine.service.habits = {};
     c().boot();
     cluster->run_for(3 * kLease);
+    if (promoted_again) {
+      c().machine.service.promote_by_hand();
+      c().lose_power();
+    }
     cluster->boot_all();
     await_active_other_than(c());
     await_order();
@@ -119,6 +123,10 @@ TEST_P(Managed, AStandbyPromotedByHandOntoTheActivesTimelineDoesNotPassForItsFol
 
 TEST_P(Managed, ATwinThatCrashedBeforeItsSidecarSawItDoesNotPassForAFollower) {
   expect_twin_to_lose(10 * kLease);
+}
+
+TEST_P(Managed, ATwinThatIsPromotedByHandAgainDoesNotPassForABranchOfTheActive) {
+  expect_twin_to_lose(kLease, true);
 }
 
 TEST_P(Managed, OnlyAStandbyIsClonedAgainAndOneAtATime) {

@@ -44,29 +44,30 @@ TEST(Records, FormatOneOpensWhole) {
 }
 
 TEST(Records, AMemberSurvivesTheRoundTrip) {
-  const NodeRecord node{.identity = sample_breadcrumb().holder,
-                        .lease = 1s,
-                        .priority = 3,
-                        .role = Role::standby,
-                        .health = healthcheck::State::not_responding,
-                        .can_promote = true,
-                        .following = true,
-                        .service = ServiceRole::stopped,
-                        .may_take_writes = true,
-                        .tells_position = true,
-                        .position = Position{"y", 12},
-                        .has_data = false,
-                        .replicating = true,
-                        .answered = "q",
-                        .persisted = PersistedState{"c1", sample_breadcrumb(), {}, {}, "6379", false, 3, "x"},
-                        .obstacle = "unfit",
-                        .rate_limited = true,
-                        .apart = true,
-                        .durable = true,
-                        .instance = "i",
-                        .fingerprint = "6379",
-                        .look_time = 100ms,
-                        .reports = {{"b", "j", AddressState::other_server, "why"}}};
+  const NodeRecord node{
+      .identity = sample_breadcrumb().holder,
+      .lease = 1s,
+      .priority = 3,
+      .role = Role::standby,
+      .health = healthcheck::State::not_responding,
+      .can_promote = true,
+      .following = true,
+      .service = ServiceRole::stopped,
+      .may_take_writes = true,
+      .tells_position = true,
+      .position = Position{"y", 12},
+      .has_data = false,
+      .replicating = true,
+      .answered = "q",
+      .persisted = PersistedState{"c1", sample_breadcrumb(), {}, {}, "6379", false, 3, {"x"}},
+      .obstacle = "unfit",
+      .rate_limited = true,
+      .apart = true,
+      .durable = true,
+      .instance = "i",
+      .fingerprint = "6379",
+      .look_time = 100ms,
+      .reports = {{"b", "j", AddressState::other_server, "why"}}};
   EXPECT_EQ(decode<NodeRecord>(encode(node)), node);
 }
 

@@ -137,6 +137,8 @@ TEST(SyncProof, ATimelineBegunByHandBeforeTheFloorProvesNothing) {
   EXPECT_FALSE(proved(sync_standbys_of({}), {&early}));
   EXPECT_FALSE(proved(sync_standbys_of({"c"}), {&early}));
   EXPECT_TRUE(proved(sync_standbys_of({}), {&level}));
+  const NodeRecord twice = witness("c", Position{"by hand again", 130, "by hand", 120, 3});
+  EXPECT_FALSE(proved(sync_standbys_of({}), {&twice}));
 }
 
 TEST(SyncProof, APrimaryWhosePromotionFailedTwiceStillHoldsEveryCommit) {
