@@ -9,6 +9,13 @@
 #include "controller/failover/report/history_builder.h"
 
 namespace tanist::controller {
+namespace {
+
+TakeoverPhase::Outcome give_up_after(const ActionFinished& failed_look) {
+  return {TakeoverPhase::Verdict::give_up, {Why::unfit, "could not be looked at: " + failed_look.detail}};
+}
+
+}  // namespace
 
 TakeoverPhase::TakeoverPhase(const Facts& facts, Step& step, Reporter& reporter, AddressProbes& probes,
                              PollAnswerer& polls, std::string declined_by)
@@ -44,18 +51,25 @@ std::optional<TakeoverPhase::Outcome> TakeoverPhase::advance(LockHolder& lock_ho
   if (facts_.is_adopting() || adopts_) {
     if (auto reason = wait_for_adoption(facts_)) return Outcome{Verdict::give_up, *reason};
   }
-  if (adopts_) {
-    if (!facts_.is_adoptable()) return Outcome{Verdict::give_up, {Why::role_drifted}};
-    // Every other node has just said that it is not active, which is all that a fencer could show.
-    if (const Breadcrumb* victim = facts_.unfenced()) lock_holder.writer().mark_fenced(*victim);
-    return Outcome{Verdict::adopt};
-  }
+  if (adopts_) return adopt(lock_holder);
   if (!founding_ && facts_.service.may_be_active()) return Outcome{Verdict::give_up, {Why::demoting_stray}};
   if (!chosen_ && facts_.held_by_pause(facts_.self.name())) return Outcome{Verdict::give_up, {Why::paused}};
   if (fencing_) {
     if (auto outcome = fence(lock_holder); outcome || fencing_) return outcome;
   }
   return choose(lock_holder);
+}
+
+// An operator may have demoted the service just before the order, and after the last look.
+std::optional<TakeoverPhase::Outcome> TakeoverPhase::adopt(LockHolder& lock_holder) {
+  if (!std::exchange(choosing_, true)) look_ = step_.observe();
+  const auto looked = look_deadline_.take(look_);
+  if (!looked) return std::nullopt;
+  if (!looked->ok) return give_up_after(*looked);
+  if (!facts_.is_adoptable()) return Outcome{Verdict::give_up, {Why::role_drifted}};
+  // Every other node has just said that it is not active, which is all that a fencer could show.
+  if (const Breadcrumb* victim = facts_.unfenced()) lock_holder.writer().mark_fenced(*victim);
+  return Outcome{Verdict::adopt};
 }
 
 std::optional<TakeoverPhase::Outcome> TakeoverPhase::fence(LockHolder& lock_holder) {
@@ -89,8 +103,7 @@ std::optional<TakeoverPhase::Outcome> TakeoverPhase::choose(LockHolder& lock_hol
     look_ = step_.observe();
   }
   if (const auto looked = look_deadline_.take(look_)) {
-    if (!looked->ok)
-      return Outcome{Verdict::give_up, {Why::unfit, "could not be looked at: " + looked->detail}};
+    if (!looked->ok) return give_up_after(*looked);
     if (state.sync_standbys) polls_.mark_answered(state.claim_id);
   }
   if (!lock_holder.committed(*poll_ticket_)) return std::nullopt;

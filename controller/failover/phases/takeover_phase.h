@@ -39,6 +39,7 @@ class TakeoverPhase {
   [[nodiscard]] bool fencing() const { return fencing_.has_value(); }
 
  private:
+  std::optional<Outcome> adopt(LockHolder& lock_holder);
   std::optional<Outcome> fence(LockHolder& lock_holder);
   std::optional<Outcome> choose(LockHolder& lock_holder);
   [[nodiscard]] bool awaits(const NodeRecord& node, const std::string& poll) const;

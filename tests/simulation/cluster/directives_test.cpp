@@ -115,6 +115,20 @@ TEST_P(Orders, AdoptionTakesTheActiveThatAnOperatorChoseAndRefusesTwo) {
   EXPECT_EQ(&await_order(), &b());
 }
 
+TEST_P(Orders, APrimaryThatWasDemotedJustBeforeTheOrderIsNotAdopted) {
+  plan.service = all_hooks();
+  start();
+  ASSERT_TRUE(done(a(), leave));
+  a().machine.service.demote();
+  b().machine.service.promote_by_hand();
+  cluster->run_for(kLease);
+  const int adoptions = all_said(Why::adopted);
+  b().machine.service.demote();
+  c().direct(adopt);
+  await_order();
+  EXPECT_EQ(all_said(Why::adopted), adoptions);
+}
+
 TEST_P(Orders, AGuardThatHangsAsTheClusterIsLeftIsReplacedBeforeItCanDemote) {
   start();
   a().freeze_guard(3 * kLease / 2);
