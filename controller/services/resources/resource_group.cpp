@@ -336,7 +336,8 @@ void ResourceGroup::bring_up() {
 void ResourceGroup::bring_down() {
   // The guard may have no kill to order, when the service itself has none.
   const bool ending = granted_ && grant_->epoch == ended_;
-  by_force_ |= ending && host_.now() >= grant_->kill_at;
+  // Nor may that wait for the next try at a stop that has failed.
+  if (ending && host_.now() >= grant_->kill_at && !std::exchange(by_force_, true)) retry_at_ = Instant::min();
   if (host_.now() < retry_at_) return;
   std::string failure;
   for (Item& item : items_ | std::views::reverse) {

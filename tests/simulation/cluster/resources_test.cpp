@@ -71,6 +71,16 @@ TEST_P(Resources, OneThatHangsAsItStopsDoesNotGetItsDemotedServiceKilled) {
   EXPECT_TRUE(a().machine.service.running());
 }
 
+TEST_P(Resources, OneThatFailsToStopIsKilledBeforeTheLeaseEnds) {
+  plan.settings.resources = {model_resource(true, 0)};
+  start();
+  await([&] { return resource_runs(a().machine, 0); }, "the resource");
+  a().machine.ailments.resource_stop = Mischief::fail;
+  a().kill_sidecar();
+  cluster->run_for(kLease);
+  EXPECT_FALSE(resource_runs(a().machine, 0));
+}
+
 TEST_P(Resources, OneThatCanStartNowhereLeavesTheServiceServing) {
   build();
   for (Node& node : cluster->nodes()) node.machine.ailments.resource_start = Mischief::fail;
