@@ -46,6 +46,8 @@ std::optional<FenceOutcome> FenceRun::advance() {
       outcome_.fencer == "self" && !same_installation(victim_.holder, facts_.self.identity);
   if (outcome_.fenced && (victim_.restored || through_self) && !step_.due_or_wake_at(lease_over_at_))
     return std::nullopt;
+  // A restored breadcrumb has no address to ask at, though the victim's sidecar may well be back.
+  outcome_.victim_answered |= has_since_demoted();
   return outcome_;
 }
 
