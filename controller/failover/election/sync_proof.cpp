@@ -41,8 +41,9 @@ Proof prove_by_standbys(const SyncStandbySet& sync_standbys, const NodeRecord& c
                         const Answers& answers) {
   const Position& held = *candidate.position;
   // After two promotions that never served, the primary's position no longer names the floor's lineage.
-  const bool begun_here =
-      candidate.name() == sync_standbys.primary && held.generation == sync_standbys.generation;
+  const bool begun_here = candidate.name() == sync_standbys.primary &&
+                          held.generation == sync_standbys.generation && sync_standbys.floor &&
+                          held.parent != sync_standbys.floor->lineage;
   const bool on_primarys_lineage = begun_here || (held.generation >= sync_standbys.generation &&
                                                   !may_have_branched_before(held, sync_standbys.floor));
   if (!sync_standbys.covered || !(on_primarys_lineage || has_reached(held, sync_standbys.floor))) {

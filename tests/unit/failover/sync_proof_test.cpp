@@ -150,6 +150,11 @@ TEST(SyncProof, APrimaryWhosePromotionFailedTwiceStillHoldsEveryCommit) {
   EXPECT_FALSE(prove_holds_all_commits(second_try, other, {&other}, kPoll).by_standbys);
 }
 
+TEST(SyncProof, APrimaryWhosePromotionForkedEarlyHasNoProofFromItsStandbys) {
+  const NodeRecord a = witness("a", Position{"2", 120, "1", 90, 2});
+  EXPECT_FALSE(prove_holds_all_commits(sync_standbys_of({}), a, {&a}, kPoll).by_standbys);
+}
+
 TEST(SyncProof, ItSurvivesTheTermZnode) {
   const ClusterState state{.cluster_id = "x", .generation = 2, .sync_standbys = sync_standbys_of({"b", "c"})};
   EXPECT_EQ(decode<ClusterState>(encode(state)), state);
