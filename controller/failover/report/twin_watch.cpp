@@ -1,7 +1,6 @@
 #include "controller/failover/report/twin_watch.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "controller/model/positions.h"
 
@@ -17,34 +16,46 @@ std::optional<Position> TwinWatch::advance() {
   std::optional<Position> position = facts_.service.seen().position;
   if (!facts_.capabilities().manages_replication) return position;
   note_stray_lineage();
-  if (!position) return position;
-  const auto rename_twin = [&](std::string& lineage, std::optional<std::int64_t> generation) {
-    if (std::ranges::count(stray_lineages_, lineage) > 0 && is_anothers(lineage, generation))
-      lineage += "@" + facts_.self.name();
-  };
-  rename_twin(position->lineage, position->generation);
-  rename_twin(position->parent, std::nullopt);
+  if (position) {
+    rename_if_twin(position->lineage, position->generation);
+    rename_if_twin(position->parent, std::nullopt);
+  }
+  // A node that has never followed has no memory yet to keep them in.
+  const ClusterState& state = facts_.view.cluster_state();
+  if (!stray_lineages_.empty() && !facts_.self.persisted && facts_.is_managed() &&
+      share_of(state, facts_.service.seen().position))
+    state_file_.remember(state);
+  state_file_.remember_stray_lineages(stray_lineages_);
   return position;
 }
 
 void TwinWatch::note_stray_lineage() {
   const Observation& seen = facts_.service.seen();
-  strayed_ |= seen.role == ServiceRole::active || seen.ran_as_primary;
   // The preset lets no twin stream.
-  if (facts_.service.armed() || seen.has_data == false || seen.replicating == true) {
-    strayed_ = false;
-    stray_lineages_.clear();
-  } else if (seen.position && std::exchange(strayed_, false)) {
-    std::erase_if(stray_lineages_,
-                  [&](const std::string& lineage) { return lineage != seen.position->parent; });
-    stray_lineages_.push_back(seen.position->lineage);
-  }
-  // A node that has never followed has no memory yet to keep this in.
-  const ClusterState& state = facts_.view.cluster_state();
-  if (!stray_lineages_.empty() && !facts_.self.persisted && facts_.is_managed() &&
-      share_of(state, seen.position))
-    state_file_.remember(state);
-  state_file_.remember_stray_lineages(stray_lineages_);
+  if (facts_.service.armed() || seen.has_data == false || seen.replicating == true)
+    return stray_lineages_.clear();
+  if (!seen.position || (seen.role != ServiceRole::active && !seen.ran_as_primary)) return;
+  const Position& position = *seen.position;
+  if (lists(position.lineage) || lists(own_name(position.lineage))) return;
+  std::erase_if(stray_lineages_, [&](const std::string& lineage) {
+    return lineage != position.parent && lineage != own_name(position.parent);
+  });
+  stray_lineages_.push_back(position.lineage);
+}
+
+// It keeps its new name, since after one more failover the cluster state no longer shows whose it was.
+void TwinWatch::rename_if_twin(std::string& lineage, std::optional<std::int64_t> generation) {
+  if (lists(lineage) && is_anothers(lineage, generation))
+    std::ranges::replace(stray_lineages_, lineage, own_name(lineage));
+  if (lists(own_name(lineage))) lineage = own_name(lineage);
+}
+
+bool TwinWatch::lists(const std::string& lineage) const {
+  return std::ranges::count(stray_lineages_, lineage) > 0;
+}
+
+std::string TwinWatch::own_name(const std::string& lineage) const {
+  return lineage + "@" + facts_.self.name();
 }
 
 // Whether the cluster state has this lineage, or its number, down to another node's promotion.

@@ -21,12 +21,14 @@ class TwinWatch {
 
  private:
   void note_stray_lineage();
+  void rename_if_twin(std::string& lineage, std::optional<std::int64_t> generation);
+  [[nodiscard]] bool lists(const std::string& lineage) const;
+  [[nodiscard]] std::string own_name(const std::string& lineage) const;
   [[nodiscard]] bool is_anothers(const std::string& lineage, std::optional<std::int64_t> generation) const;
 
   const Facts& facts_;
   StateFileWriter& state_file_;
   std::vector<std::string> stray_lineages_;  // A position names only its own and its parent.
-  bool strayed_ = false;  // It was a primary with no grant, and has told no position since.
 };
 
 }  // namespace tanist::controller

@@ -1,4 +1,6 @@
 // A service that the sidecars run, and whose commits wait for the standbys that they name.
+#include <gmock/gmock.h>
+
 #include "tests/simulation/cluster/drill.h"
 #include "tests/simulation/cluster/story.h"
 
@@ -127,6 +129,24 @@ TEST_P(Managed, ATwinThatCrashedBeforeItsSidecarSawItDoesNotPassForAFollower) {
 
 TEST_P(Managed, ATwinThatIsPromotedByHandAgainDoesNotPassForABranchOfTheActive) {
   expect_twin_to_lose(kLease, true);
+}
+
+TEST_P(Managed, ATwinIsStillKnownAfterTheNextFailover) {
+  start_with(3);
+  c().machine.ailments.saving = controller::SavedData::Outcome::failed;  // So it is never rebuilt.
+  a().ask_for_handover({"b"});
+  await([&] { return writable(b()); }, "the promotion");
+  c().machine.service.promote_by_hand();
+  ASSERT_EQ(c().machine.service.timeline(), b().machine.service.timeline());
+  await([&] { return !c().machine.service.running(); }, "the demotion");
+  c().start_service();
+  await([&] { return a().follows(b()); }, "a standby");
+  cluster->run_for(kLease);
+
+  ASSERT_TRUE(hand_over(b(), {"a"}).done);
+  cluster->run_for(kLease);
+  ASSERT_TRUE(c().machine.persisted);
+  EXPECT_THAT(c().machine.persisted->stray_lineages, testing::ElementsAre(testing::EndsWith("@c")));
 }
 
 TEST_P(Managed, OnlyAStandbyIsClonedAgainAndOneAtATime) {
