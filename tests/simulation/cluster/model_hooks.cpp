@@ -91,6 +91,7 @@ void ModelHooks::perform(const controller::Task& task) {
   task_ = task;
   ++machine_.tasks_run;
   run_at_start_ = service_.run();
+  writes_at_start_ = service_.writes().size();
   failure_.clear();
   preset_.on_task_started(task.kind);
   Random& random = machine_.scheduler.random();
@@ -169,8 +170,11 @@ void ModelHooks::take_effect(const controller::Task& task) {
     if (service_.kind().redis &&
         task.instance != fmt::format("{}#{}", machine_.settings->node.name, service_.run()))
       return;
+    // No hook can rule that out, so the sidecar must notice it afterwards.
+    service_.shrank_unseen = service_.kind().position_hook && service_.writes().size() < writes_at_start_;
     machine_.on_promotion(task.epoch);
     service_.promote();
+    service_.shrank_unseen = false;
     machine_.record("(the service takes writes)");
   } else if (demotes(task.kind)) {
     if (service_.primary()) machine_.record("(the service is demoted)");

@@ -51,6 +51,7 @@ class ModelHooks {
   std::uint64_t tasks_ = 0;
   int run_to_follow_ = 0;
   int run_at_start_ = 0;  // Of the service, when the task began.
+  std::size_t writes_at_start_ = 0;
   bool saving_ = false;
   std::uint64_t saves_ = 0;
   std::optional<controller::SavedData> saved_;

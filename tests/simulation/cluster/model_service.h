@@ -68,7 +68,7 @@ class ModelService {
   // Its promotion has dropped writes that it had received, or would.
   [[nodiscard]] bool loses_by_promotion() const {
     if (kind_.managed) return false;
-    return primary_ ? lost_by_promotion_ : applied() < writes_.size();
+    return primary_ ? lost_by_promotion_ : applied() < writes_.size() || shrank_unseen;
   }
   // It has data, and cannot say how that relates to any other.
   [[nodiscard]] bool lacks_position() const {
@@ -124,6 +124,7 @@ class ModelService {
   Writes copy(const ModelService& source);
 
   Habits habits;
+  bool shrank_unseen = false;  // It restarted with less between its election and its promotion.
   std::optional<std::vector<std::string>> standby_names;  // Absent while commits wait for nobody.
 
  private:
