@@ -49,5 +49,16 @@ TEST_F(Examples, EachIsValidOnceItsSecretIsThere) {
   EXPECT_GE(examples, 3);
 }
 
+TEST_F(Examples, TheReadmesConfigIsValidWithNoWarning) {
+  write("cluster.secret", "the secret of this test");
+  write("redis.password", "the password of this test");
+  const std::string page = read_file(TANIST_SOURCE_DIR "/README.md", kLargestFile).text;
+  const std::size_t begin = page.find('\n', page.find("```yaml"));
+  const std::string text = page.substr(begin, page.find("```", begin) - begin);
+  const auto loaded = load_sidecar(write("tanist.yaml", text), controller::catalog());
+  EXPECT_TRUE(loaded.settings);
+  EXPECT_EQ(loaded.problems, "");
+}
+
 }  // namespace
 }  // namespace tanist::config
