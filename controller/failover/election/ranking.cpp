@@ -17,6 +17,12 @@ bool has_shrunk(const NodeRecord& node, const NodeNote* note) {
   return note != nullptr && has_under_half(node, note->keys);
 }
 
+// The very run that was a standby of this cluster has since taken a full copy of an unknown server.
+bool was_overwritten(const NodeRecord& node, const NodeNote* note) {
+  return note != nullptr && !node.instance.empty() && node.instance == note->demoted_instance &&
+         node.has_data == true && node.position && node.position->parent.empty();
+}
+
 }  // namespace
 
 Ranking::Ranking(const ClusterState& state, std::vector<const NodeRecord*> nodes, RankingRules rules,
@@ -128,6 +134,7 @@ std::optional<Reason> Ranking::objection(const NodeRecord& node) const {
     if (*awaited != node.name()) reason->awaited = *awaited;
     return reason;
   }
+  if (reason->why == Why::unrelated_data && was_overwritten(node, state_.note_on(node.name()))) return reason;
   if (would_overwrite_logs(node)) return Reason{Why::restarted_empty, node.name()};
   // A takeover asks for this too. A node that would fail there must not have the others defer to it.
   return missing_proof(node, "");

@@ -426,6 +426,7 @@ std::optional<std::string> Referee::need_for_override() const {
   std::pair<std::size_t, bool> most_acknowledged;  // And whether a node that may be promoted has as many.
   for (const Node& node : nodes_) {
     const ModelService& service = node.machine.service;
+    if (service.foreign() && node.why() == Why::unrelated_data) return "a replica has copied a stranger";
     if (service.foreign()) continue;
     const bool unrelated = service.kind().redis && !service.writes().empty() &&
                            shared_prefix(acknowledged_, service.writes()) == 0;

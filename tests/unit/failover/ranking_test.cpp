@@ -240,6 +240,17 @@ TEST_F(AfterALoss, OfTwoAofsThatWereLevelTheOneWithMoreKeysLeads) {
   EXPECT_TRUE(Ranking(state, {&b, &c}, rules, nullptr).goes_before(c, b));
 }
 
+TEST_F(AfterALoss, AReplicaThatCopiedAStrangerDoesNotLeadByItself) {
+  NodeRecord a = standby("a", std::nullopt);
+  a.has_data = false;
+  NodeRecord b = standby("b", Position{"another cluster's", 5000});
+  b.instance = state.notes[1].demoted_instance = "first";
+  state.known_nodes = {"a", "b"};
+  EXPECT_EQ(objection({state, {&a, &b}, rules, nullptr}, b), Why::unrelated_data);
+  b.instance = "second";
+  EXPECT_EQ(objection({state, {&a, &b}, rules, nullptr}, b), std::nullopt) << "it may have its own snapshot";
+}
+
 TEST_F(AfterALoss, TheBestSnapshotLeadsOnceEveryNodeIsBack) {
   state.ancestors = {{"w", 400}};
   const NodeRecord a = standby("a", Position{"w", 300});
