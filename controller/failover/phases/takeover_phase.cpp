@@ -47,6 +47,8 @@ void TakeoverPhase::cancel() {
 
 std::optional<TakeoverPhase::Outcome> TakeoverPhase::advance(LockHolder& lock_holder) {
   if (auto reason = unfitness(facts_)) return Outcome{Verdict::give_up, *reason};
+  // Its end would be taken for the end of the new grant, which would then never be extended.
+  if (facts_.service.demoting()) return Outcome{Verdict::give_up, {Why::demoting_stray}};
   if (founding_ && facts_.service.seen().role == ServiceRole::active) return Outcome{Verdict::adopt};
   if (facts_.is_adopting() || adopts_) {
     if (auto reason = wait_for_adoption(facts_)) return Outcome{Verdict::give_up, *reason};
