@@ -11,7 +11,8 @@ declare -rA PACKAGE_LISTS=(
   [systemd]="iproute2 mmdebstrap nftables openssh-client python3-kazoo python3-psutil python3-pytest
              python3-redis python3-yaml systemd-container"
   [demo]="python3 python3-redis redis-server"
-  [test]="curl fence-agents-dummy|fence-agents openssh-client openssh-server openssl
+  [test]="curl fence-agents-dummy|fence-agents fence-agents-apc|fence-agents fence-agents-kdump|fence-agents
+          fence-agents-heuristics-ping|fence-agents openssh-client openssh-server openssl
           libcurator-discovery-java
           libcurator-recipes-java libzookeeper-mt-dev default-jdk-headless patroni postgresql
           haproxy pgbackrest python3-psycopg2 resource-agents|resource-agents-extra
