@@ -109,6 +109,7 @@ struct Machine {
   std::function<void(const wire::Stat&, const std::string& claim, Instant asked_at)> on_state_written;
   std::optional<controller::Arm> grant;       // The latest, until its sidecar hears of a confirmed demotion.
   std::optional<controller::Arm> last_grant;  // The same, until the host loses power.
+  std::size_t writes_at_claim = 0;            // The least that its service can have won with.
   std::string recorded_state;  // The last cluster state that a sidecar here is known to have written.
   bool save_was_impossible = false;
   bool promotion_progresses = false;

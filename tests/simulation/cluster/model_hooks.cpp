@@ -80,7 +80,10 @@ Mischief ModelHooks::mischief_for(TaskKind kind) const {
     if ((service_.busy() && !ends_script) || (service_.habits.denies && !needless)) return Mischief::fail;
   }
   if (kind == TaskKind::hold || kind == TaskKind::save) return Mischief::none;
-  if (kind == TaskKind::promote) return ailments.promote;
+  // Nothing could tell that the end of a drain's pause was a lie.
+  const bool only_unpauses = service_.kind().redis && service_.primary();
+  if (kind == TaskKind::promote)
+    return ailments.promote == Mischief::lie && only_unpauses ? Mischief::none : ailments.promote;
   if (kind == TaskKind::follow || kind == TaskKind::detach) return ailments.follow;
   // Nothing could tell that the pause of a drain was a lie.
   return ailments.demote == Mischief::lie && !demotes(kind) ? Mischief::none : ailments.demote;
@@ -170,6 +173,7 @@ void ModelHooks::take_effect(const controller::Task& task) {
     if (service_.kind().redis &&
         task.instance != fmt::format("{}#{}", machine_.settings->node.name, service_.run()))
       return;
+    service_.drop_unapplied_after(machine_.writes_at_claim);
     // No hook can rule that out, so the sidecar must notice it afterwards.
     service_.shrank_unseen = service_.kind().position_hook && service_.writes().size() < writes_at_start_;
     machine_.on_promotion(task.epoch);

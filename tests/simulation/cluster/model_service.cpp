@@ -166,6 +166,10 @@ void ModelService::promote(std::int64_t least_timeline) {
   upstream_.reset();
 }
 
+void ModelService::drop_unapplied_after(std::size_t seen) {
+  if (!primary_ && applied() >= seen) writes_.resize(applied());
+}
+
 void ModelService::promote_by_hand() {
   if (!running_ || primary_) return;
   upstream_on_file_ = upstream_;
@@ -220,6 +224,7 @@ Writes ModelService::replicate(const ModelService* source, std::size_t in_flight
     writes_ = source->writes_;
     applied_ = writes_.size();
   }
+  if (source->by_hand_.contains(source->lineage_)) by_hand_.insert(source->lineage_);
   if (lineage_ != source->lineage_) branch_to(source->lineage_);
   while (writes_.size() + in_flight < source->writes_.size()) write(source->writes_[writes_.size()]);
   if (!habits.not_applying) applied_ = writes_.size();

@@ -95,6 +95,8 @@ class ModelService {
   void load_foreign_data();
 
   void promote(std::int64_t least_timeline = 0);
+  // If it has applied that many. The rest may have come after the look with which it won.
+  void drop_unapplied_after(std::size_t seen);
   void promote_by_hand();
   void pause_writes() { paused_ = primary_; }
   void hold_writes(bool hold) { held_ = hold && primary_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "controller/failover/service/local_service.h"
 #include "controller/model/positions.h"
 #include "controller/services/resources/resource_group.h"
 
@@ -97,7 +98,8 @@ void Referee::note_troubles(Node& node) {
     record.unfit_at = now;
   }
 
-  if (!service.busy()) record.idle_at = now;
+  if (service.busy()) record.busy_at = now;
+  if (record.busy_at < now - controller::time_to_recover(settings_.health)) record.idle_at = now;
   const bool only_resources = machine.settings->resources_are_the_service();
   if (only_resources && (restarted || !service.running()))
     machine.resource_failed_at = std::max(machine.resource_failed_at, now);
@@ -368,12 +370,17 @@ void Referee::check_gain(const Node& node) {
 }
 
 void Referee::on_announcement(Node& node, const controller::Reason& reason) {
-  // A promotion by hand may get in just before the guard's, which then has nothing to do.
   ModelService& service = node.machine.service;
+  if (reason.why == Why::claiming_free_lock || reason.why == Why::claiming_silent_lock) {
+    records_[node.machine.host].claimed_as_stray = service.stray();
+    node.machine.writes_at_claim = service.writes().size();
+  }
+  // A promotion by hand may get in just before the guard's, which then has nothing to do.
   if (reason.why == Why::adopted || (reason.why == Why::promoted && service.stray())) {
     const controller::Epoch epoch{std::stoll(reason.detail)};
     // An operator who adopts what was promoted by hand has chosen its data.
-    if (reason.why == Why::adopted && service.stray() && promotions_ > 0) allow_data_loss();
+    const bool chosen = service.stray() || record_of(node).claimed_as_stray;
+    if (reason.why == Why::adopted && chosen && promotions_ > 0) allow_data_loss();
     if (reason.why == Why::adopted || epoch > epoch_) {
       on_promotion(node, epoch);
       if (service.stray()) service.promote();

@@ -72,7 +72,9 @@ class Referee {
     Instant viable_at = Instant::min();   // It could have taken over ...
     Instant healthy_at = Instant::min();  // ... and was not even degraded.
     Instant ill_at = Instant::min();      // It failed its checks, or had been busy for longer than the grace.
-    Instant idle_at = Instant::min();
+    Instant busy_at = Instant::min();
+    Instant idle_at = Instant::min();  // For long enough that its checks could show it.
+    bool claimed_as_stray = false;
     int service_run = 1;
   };
 
