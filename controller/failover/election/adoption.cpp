@@ -34,6 +34,8 @@ std::optional<Reason> wait_for_adoption(const Facts& facts) {
   };
   if (!facts.is_adopting()) return Reason{Why::left};
   if (auto obstacle = obstacle_to_adoption(facts)) return because(*obstacle);
+  // The guard would go on with that, and kill the active that had just been adopted.
+  if (facts.service.armed()) return because("the service here has yet to finish a demotion");
   for (const NodeRecord* other : facts.others()) {
     if (other->service == ServiceRole::active)
       return because(other->name() + " is to be adopted as the active");

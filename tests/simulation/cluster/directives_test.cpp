@@ -129,6 +129,23 @@ TEST_P(Orders, APrimaryThatWasDemotedJustBeforeTheOrderIsNotAdopted) {
   EXPECT_EQ(all_said(Why::adopted), adoptions);
 }
 
+TEST_P(Orders, AServiceThatTheGuardIsStillDemotingIsNotAdopted) {
+  start();
+  await_outcome(a(), a().ask_for_pause(true));
+  a().machine.ailments.demote = Mischief::fail;
+  cluster->delete_by_hand("/tanist/orders/ActiveStandbyElectorLock");
+  await([&] { return a().times_said(Why::demote_failed) > 0; }, "a failed demotion");
+  cluster->run_for(kLease / 20);
+  b().direct(leave);
+  await([&] { return !c().status().managed; }, "the cluster to be left");
+  const int adoptions = all_said(Why::adopted);
+  c().direct(adopt);
+  cluster->run_for(kLease * 6 / 10);  // Past the back-off, and before the kill.
+  ASSERT_TRUE(a().machine.service.primary());
+  EXPECT_NE(a().status().reason.find("finish a demotion"), std::string::npos) << a().status().reason;
+  EXPECT_EQ(all_said(Why::adopted), adoptions);
+}
+
 TEST_P(Orders, AGuardThatHangsAsTheClusterIsLeftIsReplacedBeforeItCanDemote) {
   start();
   a().freeze_guard(3 * kLease / 2);
