@@ -173,9 +173,9 @@ void ModelHooks::take_effect(const controller::Task& task) {
     if (service_.kind().redis &&
         task.instance != fmt::format("{}#{}", machine_.settings->node.name, service_.run()))
       return;
-    service_.drop_unapplied_after(machine_.writes_at_claim);
     // No hook can rule that out, so the sidecar must notice it afterwards.
     service_.shrank_unseen = service_.kind().position_hook && service_.writes().size() < writes_at_start_;
+    service_.drop_unapplied_after(machine_.writes_at_claim);
     machine_.on_promotion(task.epoch);
     service_.promote();
     service_.shrank_unseen = false;
