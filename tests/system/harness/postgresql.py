@@ -207,7 +207,8 @@ class Postgresql(Service):
         """Its live processes with those words in their title, the postmaster first."""
         found = []
         for process in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
+            # psutil 7 lets the second through for a process that is exiting.
+            with suppress(psutil.Error, FileNotFoundError):
                 if process.name() == "postgres" and process.cwd() == str(self.data):
                     if title in " ".join(process.cmdline()):
                         found.append(process)
