@@ -50,7 +50,8 @@ void reset_in_family(std::uint8_t family, std::string_view address, Instant give
   const UniqueFd destroyer = open_diagnostics();
   ask_kernel(lister, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP, family, {});
   std::string listing(kListingBytes, '\0');
-  while (Clock::now() < give_up_at) {
+  // On a busy host the time may be up already, and the first part is mostly the whole list.
+  for (bool first = true; first || Clock::now() < give_up_at; first = false) {
     // The kernel makes each part of the list within the call before it, so none has to be waited for.
     const ssize_t size = ::recv(lister.get(), listing.data(), listing.size(), 0);
     if (size <= 0) return;
