@@ -10,6 +10,7 @@ import redis
 from harness.ensemble import Engine, Ensemble
 from harness.examples import EXAMPLES, VIRTUAL_IP, add_cluster_secret, hand_over, use_example
 from harness.namespaces import Namespaces
+from harness.outcomes import wait_for_finding
 from harness.processes import Processes
 from harness.redis_data import RedisCluster, assert_holds, assert_nothing_lost, wait_until_replicated
 from harness.redis_service import RedisService
@@ -52,6 +53,7 @@ def test_two_hosts_and_a_witness(
     processes.start("witness", [*namespaces.launcher("witness"), tanist.path, "serve", "-c", config])
     start(cluster, "two-hosts.yaml")
     old, new = cluster.nodes
+    wait_for_finding(cluster, old, "writes_protected", "ok")
     ids = wait_until_replicated(cluster)
 
     old.power_off()
@@ -66,6 +68,7 @@ def test_an_existing_zookeeper(
     zookeeper = make_ensemble(Engine.APACHE, network=namespaces)
     start(cluster, "zookeeper.yaml", {"zk1:2181,zk2:2181,zk3:2181": zookeeper.hosts})
     old, new = cluster.nodes
+    wait_for_finding(cluster, old, "writes_protected", "ok")
     ids = wait_until_replicated(cluster)
 
     old.service.process.kill()

@@ -1,5 +1,6 @@
 """Failsafe mode: the active rides out a lost ensemble, but only while every other node pledges."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +16,20 @@ from harness.tanist import Tanist
 from harness.waiting import assert_stays
 
 
+def wait_for_backers(cluster: Cluster[RedisService], ensemble: Ensemble) -> None:
+    """Until the active knows that its list is on record, which a renewal after that write shows."""
+    client = ensemble.client()
+
+    def all_listed() -> bool:
+        breadcrumb = json.loads(client.get(cluster.znode("ActiveBreadCrumb"))[0])
+        return len(breadcrumb.get("backers", [])) == len(cluster.nodes) - 1
+
+    cluster.wait_until(all_listed, "every standby is a backer")
+    version = client.exists(cluster.znode("term")).version
+    cluster.wait_until(lambda: client.exists(cluster.znode("term")).version > version, "a renewal")
+    client.stop()
+
+
 def test_redis_stays_writable_without_the_ensemble_until_a_standby_falls_silent(
     engine: Engine, make_ensemble: Callable[..., Ensemble], processes: Processes, tanist: Tanist,
     tmp_path: Path,
@@ -27,6 +42,7 @@ def test_redis_stays_writable_without_the_ensemble_until_a_standby_falls_silent(
     with Cluster(processes, tanist, RedisService, ensemble, settings=settings) as cluster:
         alpha, bravo, charlie = cluster.start().nodes
         epoch = cluster.epoch(alpha)
+        wait_for_backers(cluster, ensemble)
 
         def stop_ensemble() -> None:
             ensemble.kill()
@@ -63,6 +79,7 @@ def test_pledges_cross_a_status_port_that_requires_tls(
         for node in cluster.nodes:
             node.tls = authority.context()
         alpha = cluster.start().nodes[0]
+        wait_for_backers(cluster, ensemble)
         ensemble.kill()
         cluster.wait_for_reason(alpha, "failsafe")
         assert_stays(alpha.is_active, "it outlasts its lease", SESSION_TIMEOUT_SECONDS)
