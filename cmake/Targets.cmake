@@ -60,6 +60,8 @@ function(tanist_test name)
   target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gmock_main)
   # Optimising test bodies doubles their build time and gains nothing.
   target_compile_options(${name}_test PRIVATE -O0)
+  # A sanitizer makes the longest simulated story take minutes.
+  math(EXPR timeout "300 + 1500 * ${TANIST_SANITIZED}")
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES TIMEOUT 300)
+                       PROPERTIES TIMEOUT ${timeout})
 endfunction()
