@@ -13,12 +13,12 @@
 
 #include "cli/commands.h"
 #include "cli/init_text.h"
+#include "cli/named_host.h"
 #include "config/members.h"
 #include "config/text.h"
 #include "config/values.h"
 #include "controller/presets/registry.h"
 #include "support/secrets.h"
-#include "cli/named_host.h"
 
 namespace tanist::cli {
 namespace {

@@ -15,7 +15,7 @@ NamedHost read_named_host(const std::string& argument) {
   const std::optional<std::string> host = config::parse_host(typed);
   if (!host || is_wildcard(*host)) {
     throw std::invalid_argument(config::in_quotes(typed) +
-                             " is not a host: write its own name or IP address, with no port");
+                                " is not a host: write its own name or IP address, with no port");
   }
   return {named ? std::optional(argument.substr(0, equals)) : std::nullopt, *host};
 }

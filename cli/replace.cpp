@@ -9,6 +9,7 @@
 
 #include "cli/commands.h"
 #include "cli/invoking_user.h"
+#include "cli/named_host.h"
 #include "cli/roster_changes.h"
 #include "config/load.h"
 #include "config/members.h"
@@ -20,7 +21,6 @@
 #include "controller/sidecar/login.h"
 #include "support/log.h"
 #include "support/replace_file.h"
-#include "cli/named_host.h"
 
 namespace tanist::cli {
 namespace {

@@ -322,7 +322,8 @@ def test_a_twin_that_crashed_unseen_wins_no_election(make_postgresql: Make) -> N
     alpha, stray, charlie = cluster.nodes
     promote_twins(cluster)
     charlie.service.query("INSERT INTO ids VALUES ('acknowledged')")
-    stray.service.query("SET synchronous_commit = local; CREATE TABLE ballast AS SELECT generate_series(1, 50000)")
+    stray.service.query("SET synchronous_commit = local;"
+                        "CREATE TABLE ballast AS SELECT generate_series(1, 50000)")
     stray.service.crash()
     cluster.power_off(charlie)
 

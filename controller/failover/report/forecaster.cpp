@@ -89,8 +89,7 @@ FailoverForecast Forecaster::forecast() const {
     if (node->may_take_writes) forecast.writers.push_back(node->name());
   }
   for (const std::string& name : state.known_nodes) {
-    if (facts_.is_away(name))
-      forecast.absent.push_back(name);
+    if (facts_.is_away(name)) forecast.absent.push_back(name);
   }
   return forecast;
 }
