@@ -18,10 +18,10 @@ import web_sites as sites
 import web
 from container import PATIENCE_SECONDS
 from harness.namespaces import NamespacesUnavailable
+from harness.repeater import Repeater
 from harness.waiting import wait_until
 from hosts import Host, three_hosts
 from image import IMAGES, image_for
-from repeater import Repeater
 from watcher import Watcher
 
 SYSTEMS: dict[str, type[sites.Site]] = {

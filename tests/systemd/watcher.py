@@ -4,9 +4,9 @@ import itertools
 import time
 from collections.abc import Callable, Sequence
 
+from harness.repeater import Repeater
 from harness.safety import Reign, assert_one_writer_at_a_time
 from hosts import Host
-from repeater import Repeater
 
 PAUSE_SECONDS = 0.02
 

@@ -3,12 +3,12 @@
 import ipaddress
 import json
 import subprocess
-import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from .namespaces import Namespaces
+from .repeater import Repeater
 from .waiting import wait_until
 
 SAMPLE_SECONDS = 0.005
@@ -20,24 +20,18 @@ def ip(network: Namespaces, host: str | None, command: str) -> Any:
     return json.loads(subprocess.run(argv, check=True, capture_output=True).stdout or "[]")
 
 
-class VirtualIp:
+class VirtualIp(Repeater):
     """While entered, it watches for the address being on two hosts at once, which fails the test."""
 
     def __init__(self, network: Namespaces, hosts: Sequence[str], address: str) -> None:
+        super().__init__(SAMPLE_SECONDS)
         self._network = network
         self._hosts = hosts
         self._address = ipaddress.ip_address(address)
         self._overlaps: list[list[str]] = []
-        self._stopping = threading.Event()
-        self._watcher = threading.Thread(target=self._watch, daemon=True)
 
-    def __enter__(self) -> Self:
-        self._watcher.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stopping.set()
-        self._watcher.join()
+    def __exit__(self, *details: object) -> None:
+        super().__exit__(*details)
         assert not self._overlaps, f"{self._address} was on each of {self._overlaps[0]}"
 
     def holders(self) -> list[str]:
@@ -55,8 +49,7 @@ class VirtualIp:
             return self._address.packed.hex() in (tables / "if_inet6").read_text()
         return f"-- {self._address}\n" in (tables / "fib_trie").read_text()
 
-    def _watch(self) -> None:
-        while not self._stopping.wait(SAMPLE_SECONDS):
-            # Asked twice, since the address may move between the readings of two hosts.
-            if len(holders := self.holders()) > 1 and self.holders() == holders:
-                self._overlaps.append(holders)
+    def _step(self) -> None:
+        # Asked twice, since the address may move between the readings of two hosts.
+        if len(holders := self.holders()) > 1 and self.holders() == holders:
+            self._overlaps.append(holders)
