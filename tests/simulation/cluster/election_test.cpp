@@ -220,6 +220,29 @@ TEST_P(Election, AWipedEnsembleKeepsTheEpochAndWhomToFence) {
   EXPECT_EQ(all_said(Why::fenced), 1);
 }
 
+TEST_P(Election, AfterAWipeTheLastActiveIsAskedForItsPositionThoughItWasFencedByItsLease) {
+  plan.placement = ClusterPlan::Placement::apart;
+  plan.priorities = {1, 200, 0};
+  plan.settings.fencing = {lease_fencer()};
+  plan.settings.hooks.timeout = kLease / 5;
+  start();
+  await_ready();
+  for (Node* standby : {&b(), &c()}) standby->machine.ailments.replication_stalls = true;
+  cluster->run_for(kLease / 5);
+  for (Node& node : cluster->nodes()) node.kill_sidecar();
+  cluster->wipe_ensemble();
+  cluster->run_for(kLease);
+  // It registers, and sleeps while b claims the lock. Then it is slower than b to tell its position.
+  a().start_sidecar();
+  cluster->run_for(kLease / 10);
+  a().pause_sidecar(kLease * 2 / 3);
+  a().machine.ailments.look = Mischief::late;
+  cluster->boot_all();
+  await([&] { return cluster->active() != nullptr; }, "an active");
+  EXPECT_EQ(cluster->active(), &a());
+  EXPECT_EQ(b().times_said(Why::fenced), 1);
+}
+
 TEST_P(Election, AfterAWipeANodeThatMissedAPromotionWaitsForTheOthers) {
   plan.placement = ClusterPlan::Placement::apart;
   start();

@@ -112,5 +112,30 @@ TEST_P(Resources, OneThatIsStartedOnAStandbyIsStoppedAndItsServiceIsLeftAlone) {
   EXPECT_EQ(b().machine.tasks_run, tasks);
 }
 
+TEST_P(Resources, OneThatIsStartedByHandDuringATakeoverDoesNotCostTheNewActiveItsGrant) {
+  plan.settings.resources[1].stop_timeout = 2 * kLease;
+  plan.service = {.redis = false, .position_hook = true};
+  plan.origin = ClusterPlan::Origin::standbys_with_data;
+  plan.placement = ClusterPlan::Placement::apart;
+  plan.priorities = {200, 100, 100};
+  start();
+  await_ready();
+  // So that the claimant has looked at its own service, and waits for an answer, as the resource starts.
+  cluster->on_announcement = [this](const Node& node, const controller::Reason& reason) {
+    if (reason.why == Why::fenced) (&node == &b() ? c() : b()).pause_sidecar(kLease * 2 / 3);
+  };
+  a().lose_power();
+  await([&] { return all_said(Why::fenced) > 0; }, "a takeover");
+  Node& claimant = b().times_said(Why::fenced) > 0 ? b() : c();
+  cluster->run_for(kLease / 10);
+  const int demotions = claimant.times_said(Why::demoting_stray);
+  claimant.machine.ailments.resource_stop = Mischief::late;
+  claimant.toggle_resource(1);
+  const Node& next = await_active_other_than(a());
+  cluster->run_for(3 * kLease);
+  EXPECT_GT(claimant.times_said(Why::demoting_stray), demotions);
+  EXPECT_TRUE(writable(next));
+}
+
 }  // namespace
 }  // namespace tanist::simulation
