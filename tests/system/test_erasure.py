@@ -106,7 +106,7 @@ def test_the_last_copy_outlives_two_replaced_hosts_and_leads_when_told_to(
     for node in replaced:
         cluster.wait_for_standby(node, survivor)
         wait_until_holds(cluster, node, ids)
-    discard = wait_for_entry(cluster, survivor, kind="discard", **{"from": founder.name})
+    discard = wait_for_entry(cluster, survivor, kind="discard", code="data_saved", **{"from": founder.name})
     assert load_saved(processes, discard["saved_path"]).ids() == {"written-meanwhile"}
 
 

@@ -91,7 +91,10 @@ class Cluster(Generic[S]):
 
     def wait_for_standby(self, node: Node[S], active: Node[S]) -> None:
         def follows() -> bool:
-            return (node.is_standby() and node.status().get("active") == active.name
+            status = node.status()
+            # A sidecar that has just started learns who the active is before it has registered.
+            registered = status.get("reason_code") not in ("starting", "no_ensemble")
+            return (registered and node.is_standby() and status.get("active") == active.name
                     and node.service.follows(active.service.address))
 
         self.wait_until(follows, f"{node} is a standby of {active}")
