@@ -18,13 +18,13 @@ import redis
 from harness.gateway import GatewayCluster, GatewayService, metric, wait_until_protected, wire
 from harness.namespaces import Namespaces
 from harness.outcomes import undisturbed, wait_for_finding
+from harness.processes import SANITIZED
 from harness.virtual_ip import ip
 from harness.waiting import DEADLINE_SECONDS, assert_stays
 
 pytestmark = pytest.mark.bundled_only
 
 MIB = 1 << 20
-SANITIZED = bool(os.environ.get("ASAN_OPTIONS") or os.environ.get("TSAN_OPTIONS"))
 
 
 def test_every_kind_of_command_works_unchanged(gateway_cluster: GatewayCluster) -> None:

@@ -8,6 +8,7 @@ import pytest
 from harness.cluster import Cluster
 from harness.mock import MockService
 from harness.namespaces import Namespaces
+from harness.processes import SANITIZED
 from harness.strain import (DEFAULT_TIMINGS, ensemble_leader, part_active_from_leader, stays_active,
                             undisturbed)
 from harness.tenant import QUOTA_EXCEEDED, Refused, Tenant, crowd
@@ -20,14 +21,16 @@ MakeCluster = Callable[..., Cluster[MockService]]
 def test_many_tenants_list_half_a_million_children(make_cluster: MakeCluster) -> None:
     cluster = make_cluster(MockService, settings=DEFAULT_TIMINGS).start()
     active, leader = part_active_from_leader(cluster)
+    # One listing is never split, and a sanitizer makes it many times longer.
+    children = 50_000 if SANITIZED else 500_000
 
     with undisturbed(cluster, active), closing(Tenant(leader.client_address)) as tenant:
-        tenant.create_all(["/many", *(f"/many/{number}" for number in range(500_000))])
+        tenant.create_all(["/many", *(f"/many/{number}" for number in range(children))])
         addresses = [active.client_address, leader.client_address] * 50
         with crowd(addresses, lambda each: each.count_children("/many")) as answers:
             stays_active(active)
             cluster.wait_until(lambda: min(answers) > 1, "every tenant has had its turns")
-        assert tenant.count_children("/many") == 500_000
+        assert tenant.count_children("/many") == children
 
 
 def test_a_tenant_closes_a_session_with_very_many_ephemerals(make_cluster: MakeCluster) -> None:

@@ -16,6 +16,7 @@ from .waiting import wait_until
 
 LOG_TAIL_LINES = 60
 PR_SET_CHILD_SUBREAPER = 36
+SANITIZED = bool(os.environ.get("ASAN_OPTIONS") or os.environ.get("TSAN_OPTIONS"))  # By scripts/sanitize.
 
 _running_pids: set[int] = set()
 
