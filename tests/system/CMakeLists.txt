@@ -27,6 +27,10 @@ endforeach()
 # The demo takes any port that is free, even one that another test has claimed for a server that is down.
 set_tests_properties(system.demo.bundled PROPERTIES RUN_SERIAL ON)
 
+# These load the ensemble fully. Sanitized, and beside another test, its members get too little processor
+# time to renew a lease.
+set_tests_properties(system.tenants.bundled PROPERTIES RUN_SERIAL ${TANIST_SANITIZED})
+
 # The upgrade tests start from the last release, which is built once and kept in the build tree.
 add_test(NAME system.build_old_release
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/build_old_release.sh aacb2eeb46c5eea85d0dc7b7f4b213603a460ce6

@@ -21,7 +21,7 @@ MakeCluster = Callable[..., Cluster[MockService]]
 def test_many_tenants_list_half_a_million_children(make_cluster: MakeCluster) -> None:
     cluster = make_cluster(MockService, settings=DEFAULT_TIMINGS).start()
     active, leader = part_active_from_leader(cluster)
-    # One listing is never split, and a sanitizer makes it many times longer.
+    # Under ThreadSanitizer, the full listings take longer than a test waits.
     children = 50_000 if SANITIZED else 500_000
 
     with undisturbed(cluster, active), closing(Tenant(leader.client_address)) as tenant:
