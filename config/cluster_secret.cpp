@@ -67,8 +67,9 @@ void ClusterSecret::add_to(Status& status) const {
 void ClusterSecret::add_to(server::PeerSecret& members) const {
   if (current_.empty()) return;
   if (members.text.empty()) members.text = derive_credential(previous_, kMembersLabel);
+  // Members that share an older secret link by that one, so their port stays closed.
+  members.optional = members.optional || (optional_ && members.text.empty());
   (members.text.empty() ? members.text : members.next) = derive_credential(current_, kMembersLabel);
-  members.optional = members.optional || optional_;
 }
 
 void ClusterSecret::add_to(Coordination& coordination) const {

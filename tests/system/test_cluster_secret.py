@@ -107,6 +107,25 @@ def test_a_member_with_another_secret_stays_out(
 
 
 @pytest.mark.bundled_only
+def test_an_optional_secret_opens_no_peer_port_that_an_older_one_had_closed(
+    make_cluster: MakeCluster, closed: dict[str, Any], tmp_path: Path,
+) -> None:
+    old = str(write_secret(tmp_path / "old", "the old secret of this test"))
+    cluster = make_cluster(MockService)
+    alpha, bravo, stranger = cluster.nodes
+    for node in (alpha, bravo):
+        node.settings["coordination"]["ensemble"]["secret_file"] = old
+    # Bravo has yet to make the first round of the move.
+    alpha.configure({**closed, "secret_optional": True})
+    bravo.configure({})
+    cluster.start_services()
+    cluster.start_sidecars()
+    cluster.settle([alpha, bravo])
+    cluster.wait_until(lambda: "member 3, but has no secret" in alpha.sidecar.output(), "it is turned away")
+    assert zookeeper.mode(stranger.client_address) is None
+
+
+@pytest.mark.bundled_only
 def test_the_commands_take_the_ensemble_the_login_and_tls_from_the_file(
     make_cluster: MakeCluster, closed: dict[str, Any], tanist: Tanist, tmp_path: Path,
 ) -> None:
