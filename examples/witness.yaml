@@ -3,6 +3,7 @@ secret_file: cluster.secret  # The same on every host, from `openssl rand -hex 3
 coordination:
   ensemble:
     id: 3
+    reconfig: true  # For `tanist replace`. The very first start waits for every member.
     members:
       - {id: 1, host: 10.0.0.1}
       - {id: 2, host: 10.0.0.2}

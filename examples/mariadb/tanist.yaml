@@ -7,6 +7,7 @@ virtual_ip: {address: 10.0.0.100, interface: eth0}
 coordination:
   ensemble:
     id: 1
+    reconfig: true  # For `tanist replace`. The very first start waits for every member.
     members:
       - {id: 1, host: 10.0.0.1}
       - {id: 2, host: 10.0.0.2}

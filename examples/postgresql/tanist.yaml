@@ -10,6 +10,7 @@ service:
 coordination:
   ensemble:
     id: 1
+    reconfig: true  # For `tanist replace`. The very first start waits for every member.
     members:
       - {id: 1, host: 10.0.0.1}
       - {id: 2, host: 10.0.0.2}

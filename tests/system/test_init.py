@@ -1,6 +1,7 @@
 """`tanist init`: what it writes is valid and runs, and it overwrites nothing."""
 
 import random
+import re
 import stat
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 import redis
 import yaml
 
+from harness.certificates import write_secret
 from harness.ports import free_port
 from harness.processes import Processes
 from harness.tanist import Tanist
@@ -91,7 +93,12 @@ def test_postgresqls_data_goes_with_the_programs_that_are_named(tanist: Tanist, 
 def test_the_first_step_opens_redis_to_the_other_hosts(tanist: Tanist, tmp_path: Path) -> None:
     steps = tanist.run("init", "--service", "redis", "-o", tmp_path, "a=10.0.0.1").stdout
     first = steps.split("\n1. ")[1].split("\n2. ")[0]
-    assert "`bind`" in first and "protected-mode" in first
+    assert "`bind`" in first and "masterauth" in first and "protected-mode" in first
+
+    config = tmp_path / "a/tanist.yaml"
+    config.write_text(config.read_text().replace("# password_file", "password_file"))
+    write_secret(config.with_name(re.findall(r"folder as (\S+),", first)[0]), "the password of this test")
+    assert "with a password" in tanist.run("check", "--print", "-c", config).stdout
 
 
 def test_the_steps_end_with_a_client(tanist: Tanist, tmp_path: Path) -> None:

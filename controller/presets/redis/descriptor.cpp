@@ -32,14 +32,14 @@ std::string init_section(const InitAnswers& answers) {
       "  kind: redis  # Tanist attaches to the server at node.address, and does not start it.\n"
       "  gateway: \"{}\"  # Clients connect here, and no failover loses what it acknowledges.\n"
       "  sentinel: \"{}\"  # Sentinel's clients ask here. The master's name is the cluster's.\n"
-      "  # password_file: redis-password\n",
+      "  # password_file: redis.password  # Redis's own password, which guards the gateway too.\n",
       to_text({answers.listen_host, kGatewayPort}), to_text({answers.listen_host, kSentinelPort}));
 }
 
 std::string init_client_step(const InitAnswers& answers) {
   return fmt::format(
-      "Write: `redis-cli -h {} -p {} SET hello world`. Give Sentinel clients port {} of each node,\n"
-      "   and the master's name {}.{}",
+      "Write, with any password in REDISCLI_AUTH: `redis-cli -h {} -p {} SET hello world`.\n"
+      "   Give Sentinel clients port {} of each node, and the master's name {}.{}",
       answers.virtual_ip.empty() ? answers.hosts.front() : answers.virtual_ip, kGatewayPort, kSentinelPort,
       answers.cluster,
       answers.virtual_ip.empty() ? "" : " For the virtual IP, every redis.conf needs `bind *`.");
@@ -47,8 +47,10 @@ std::string init_client_step(const InitAnswers& answers) {
 
 std::string init_step(const InitAnswers& answers) {
   return fmt::format(
-      "In every redis.conf, `bind` the host's address too, and set a password or `protected-mode no`.\n   "
-      "Start Redis on port {} of {} as the primary, and on each other node as its replica. Then put\n"
+      "In every redis.conf, `bind` the host's address too, and set `requirepass` and `masterauth`. Put that\n"
+      "   password in each node's folder as redis.password, and uncomment service.password_file. With no\n"
+      "   password, Redis needs `protected-mode no`, and anyone who reaches it can change its data.\n"
+      "   Start Redis on port {} of {} as the primary, and on each other node as its replica. Then put\n"
       "   `replicaof 127.0.0.1 0` in a file that each redis.conf includes, so that a server that restarts\n"
       "   takes no writes.",
       answers.port, answers.first_node);
