@@ -227,8 +227,12 @@ def test_faults_of_the_primarys_processes(make_postgresql: Make) -> None:
 
     # A frozen postmaster's old sessions go on committing.
     processes = old.service.running()
+    epoch = cluster.epoch(old)
     old.service.postmaster().suspend()
-    active = cluster.wait_for_active(cluster.others(old))
+    # The role moves, unless they are ended with a commit unsent. Then the server is restarted in place.
+    active = cluster.wait_until(lambda: next((
+        node for node in cluster.nodes if (claim := node.claim()) and claim.epoch > epoch), None),
+        "a later epoch has an active")
     assert not set(processes) & set(old.service.running())
     assert cluster.settle() is active
 
@@ -368,6 +372,25 @@ def test_planned_changes_lose_nothing_beside_a_frozen_standby(make_postgresql: M
     assert not any(node.service.was_rewound() for node in cluster.nodes)
     horizons = "SELECT count(xmin) FROM pg_replication_slots"
     cluster.wait_until(lambda: alpha.service.ask(horizons) == [0], "no idle slot holds up vacuum")
+
+
+def test_a_hung_primary_that_ends_with_wal_unsent_is_restarted_in_place(make_postgresql: Make) -> None:
+    cluster = make_postgresql()
+    alpha = cluster.nodes[0]
+    alpha.configure({"failover": {"handover_timeout": "2s"}})
+    cluster.start()
+    epoch = cluster.epoch(alpha)
+
+    with closing(connect(alpha.service.address)) as session:
+        alpha.service.postmaster().suspend()
+        cluster.wait_for_reason(alpha, "draining")
+        alpha.service.signal(SIGSTOP, "walsender")
+        session.cursor().execute("SET synchronous_commit = local; CREATE TABLE unsent ()")
+
+    cluster.wait_until(lambda: "handover_abandoned" in alpha.logged_codes(), "alpha gives the handover up")
+    assert cluster.settle() is alpha and cluster.epoch(alpha) > epoch
+    assert alpha.service.ask("SELECT count(*) FROM unsent") == [0]
+    cluster.assert_nothing_lost(alpha)
 
 
 def test_the_primary_resumes_if_its_successor_dies_midway(make_postgresql: Make) -> None:
