@@ -57,7 +57,7 @@ endfunction()
 function(tanist_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
   add_executable(${name}_test ${arg_SOURCES})
-  target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gmock_main)
+  target_link_libraries(${name}_test PRIVATE ${arg_USES} test_main)
   # Optimising test bodies doubles their build time and gains nothing.
   target_compile_options(${name}_test PRIVATE -O0)
   # A sanitizer makes the longest simulated story take minutes.

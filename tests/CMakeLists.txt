@@ -1,5 +1,8 @@
 include(GoogleTest)
 
+add_library(test_main STATIC unit/main.cpp)
+target_link_libraries(test_main PUBLIC GTest::gmock)
+
 add_subdirectory(unit)
 add_subdirectory(simulation)
 add_subdirectory(system)

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
-#include <openssl/crypto.h>
 #include <unistd.h>
 
 #include "controller/presets/postgresql/connection.h"
@@ -45,9 +44,6 @@ TEST(PostgresqlNames, NoTwoNodesShareASlotAndNoneBreaksOutOfItsText) {
   EXPECT_EQ(slot_name("a'), *").find_first_of("'), *"), std::string::npos);
   EXPECT_EQ(to_conninfo({{"user", R"(a' host='b\)"}}), R"(user='a\' host=\'b\\')");
 }
-
-// The preset's threads may end after main does, and OpenSSL frees nothing of theirs once it has cleaned up.
-[[maybe_unused]] const int kNoCleanupAtExit = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 
 // A real standby with no upstream, behind the preset.
 class PostgresqlStandby : public ServiceRig {
