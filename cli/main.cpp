@@ -4,10 +4,6 @@
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
-#include <unistd.h>
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#endif
 
 #include "cli/bench/bench.h"
 #include "cli/commands.h"
@@ -20,6 +16,7 @@
 #include "cli/shell/shell.h"
 #include "cli/tls_options.h"
 #include "controller/presets/registry.h"
+#include "support/exit.h"
 #include "support/log.h"
 
 namespace tanist::cli {
@@ -285,11 +282,4 @@ int run_to_the_end(int argc, char** argv) {
 }  // namespace
 }  // namespace tanist::cli
 
-int main(int argc, char** argv) {
-  const int status = tanist::cli::run_to_the_end(argc, argv);
-#ifdef __SANITIZE_ADDRESS__
-  __lsan_do_leak_check();
-#endif
-  // Exit handlers would free OpenSSL's state under threads that nobody can wait for, such as one in libpq.
-  ::_exit(status);
-}
+int main(int argc, char** argv) { tanist::exit_without_handlers(tanist::cli::run_to_the_end(argc, argv)); }

@@ -1,7 +1,7 @@
 include(GoogleTest)
 
 add_library(test_main STATIC unit/main.cpp)
-target_link_libraries(test_main PUBLIC GTest::gmock)
+target_link_libraries(test_main PUBLIC GTest::gmock PRIVATE tanist_support)
 
 add_subdirectory(unit)
 add_subdirectory(simulation)
